@@ -1,0 +1,1 @@
+"""Tables of any kind in, numeric features out; and reading and writing files."""

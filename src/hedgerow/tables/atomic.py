@@ -1,0 +1,85 @@
+"""Write a file whole or not at all."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, TypeAlias
+
+from hedgerow.core.errors import HedgerowError, require
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+_unfinished: set[str] = set()
+
+
+def refuse_overwrite(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
+    """Raise unless ``path`` can be written without harming an input. Call it before long work."""
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)
+    require(not os.path.isdir(target), f"Cannot write {path}: it is a folder.")
+    require(os.path.isdir(folder), f"Cannot write {path}: the folder {os.path.dirname(path) or folder} does not exist.")
+    for source in inputs:
+        require(not _is_part_of(target, source), f"Cannot write {path}: it would change the input {source}.")
+    if not _is_stream(path):
+        writable = os.access(folder, os.W_OK) and (not os.path.exists(target) or os.access(target, os.W_OK))
+        require(writable, f"Cannot write {path}: permission denied.")
+
+
+@contextmanager
+def whole_file(path: FilePath, *, inputs: Iterable[FilePath] = ()) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of ``path`` only if the block ends without an error."""
+    refuse_overwrite(path, inputs)
+    try:
+        # Renaming over a pipe or a device would destroy it.
+        with open(path, "wb") if _is_stream(path) else _replacement(os.path.realpath(path)) as file:
+            yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise HedgerowError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def discard_unfinished() -> None:
+    """Remove the temporary files of writes in progress. Any thread may call this before the process exits."""
+    for temporary in _unfinished.copy():
+        _remove(temporary)
+
+
+@contextmanager
+def _replacement(target: str) -> Iterator[BinaryIO]:
+    # Beside the target, because a rename is atomic only within one file system.
+    folder, name = os.path.split(target)
+    temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.part")
+    _unfinished.add(temporary)
+    try:
+        with open(temporary, "xb") as file:
+            with suppress(OSError):  # A new file keeps the permissions that the umask gives it.
+                os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    finally:
+        _remove(temporary)
+        _unfinished.discard(temporary)
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.remove(path)
+
+
+def _is_stream(path: FilePath) -> bool:
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _is_part_of(target: str, source: FilePath) -> bool:
+    """Whether ``target`` is the input under any name, or a Parquet file within an input folder."""
+    if os.path.isdir(source):
+        return target.endswith(".parquet") and target.startswith(os.path.join(os.path.realpath(source), ""))
+    with suppress(OSError, ValueError):
+        # Standard input may be redirected from the target.
+        status = os.fstat(0) if os.fspath(source) == "-" else os.stat(source)
+        return stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.stat(target))
+    return False

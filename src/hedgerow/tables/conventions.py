@@ -1,0 +1,68 @@
+"""Decide how to read cells that fit both conventions, such as 1.234 and 01/02/2024."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hedgerow.core.errors import HedgerowError
+from hedgerow.tables.cells import cell_text, quoted
+from hedgerow.tables.column import Column
+from hedgerow.tables.options import Reading, row_name
+from hedgerow.tables.readings import CONVENTIONS, NUMBER
+
+_FIXES = {
+    "number": "pass --decimal . or --decimal , (in Python, convert the column to numbers)",
+    "date": "pass --dates day-first or --dates month-first (in Python, convert the column to dates)",
+}
+
+
+def proven_convention(reading: Reading, columns: Sequence[Column], position: int) -> set[str]:
+    """What the options say about a column; else what its cells have shown; else what the other columns' have."""
+    column = columns[position]
+    if given := reading.options.decimal if column.kind == NUMBER else reading.options.dates:
+        return {given}
+    if own := reading.shown.get(position):
+        return own
+    # Columns may differ, so another column overrules this one's habit only if it has left its own.
+    others = {
+        convention
+        for other, shown in reading.shown.items()
+        for convention in shown
+        if convention in CONVENTIONS[column.kind]
+        and not (column.convention and convention == columns[other].convention)
+    }
+    return others if len(others) == 1 else set()
+
+
+def choose_convention(reading: Reading, columns: Sequence[Column], position: int, cell: Any) -> str | None:
+    """The convention for a doubtful ``cell`` of a learnt column, or None if it would be a guess."""
+    if proven := proven_convention(reading, columns, position):
+        return next(iter(proven)) if len(proven) == 1 else None
+    column = columns[position]
+    if column.kind != NUMBER:
+        return column.convention or None
+    mark = "." if "." in cell_text(cell) else ","
+    if column.convention == mark or column.has_thousands:
+        return column.convention or None
+    trusted = reading.points_are_decimal or (reading.points_are_decimal is None and not column.convention)
+    return "." if mark == "." and trusted else None
+
+
+def ambiguous(kind: str, title: str, row: int, cell: Any) -> HedgerowError:
+    """The refusal to guess at a doubtful cell."""
+    doubt = "has either a decimal mark or a thousands separator" if kind == NUMBER else "is either day or month first"
+    return HedgerowError(f"In {title}, {row_name(row)} is ambiguous: {quoted(cell)} {doubt}; {_FIXES[kind]}.")
+
+
+def contradicted(kind: str, title: str, assumed: str) -> HedgerowError:
+    """The refusal to go on when a later batch shows that an earlier one was misread."""
+    return HedgerowError(
+        f"In {title}, ambiguous {kind}s were read as {assumed!r}, but the rows from {row_name(0)} on show otherwise; "
+        f"{_FIXES[kind]}."
+    )
+
+
+def unreadable(kind: str, title: str, row: int, cell: Any, way_out: str = "") -> HedgerowError:
+    """The refusal of a cell that is not of its column's kind."""
+    return HedgerowError(
+        f"In {title}, {row_name(row)} holds {quoted(cell)}, which is not a {kind}; correct or empty the cell{way_out}."
+    )

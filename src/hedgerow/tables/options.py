@@ -1,0 +1,76 @@
+"""What the user says about a file, and what its rows have shown so far."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from hedgerow.core.errors import require
+
+DECIMAL_MARKS = (".", ",")
+DATE_ORDERS = ("day-first", "month-first")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Answers for files that are ambiguous. Each is worked out from the file when it is left unset."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    categories: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        require(self.decimal in (None, *DECIMAL_MARKS), f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        require(self.dates in (None, *DATE_ORDERS), f"--dates must be day-first or month-first, not {self.dates!r}.")
+        require(
+            self.separator in (None, "tab", "\\t")
+            or (len(self.separator or "") == 1 and self.separator not in '"\r\n'),
+            f"--separator must be one character or 'tab', not {self.separator!r}.",
+        )
+
+
+@dataclass
+class Reading:
+    """The state of typing one file's cells, which lasts from batch to batch."""
+
+    options: ReadOptions = ReadOptions()
+    rows_before: int = 0
+    # Whether 1.234 can be taken at face value, as between commas. None for a table that is not from a file.
+    points_are_decimal: bool | None = None
+    # By column: the conventions that cells have proved, and the one taken for cells that fit both.
+    shown: dict[int, set[str]] = field(default_factory=dict)
+    assumed: dict[int, str] = field(default_factory=dict)
+
+    def start_file(self, points_are_decimal: bool) -> None:
+        """Forget the previous file."""
+        self.rows_before, self.points_are_decimal, self.shown, self.assumed = 0, points_are_decimal, {}, {}
+
+
+_ACTIVE: ContextVar[Reading | None] = ContextVar("reading", default=None)
+
+
+@contextmanager
+def reading_with(options: ReadOptions) -> Iterator[None]:
+    """Apply ``options`` to every file that is read, and every table that is typed, in this block on this thread.
+
+    Read a file and fit or predict on it inside one block. Messages then count rows from the start of the file, and
+    all its batches are read by the same conventions, although the estimator in between knows nothing of files.
+    """
+    token = _ACTIVE.set(Reading(options))
+    try:
+        yield
+    finally:
+        _ACTIVE.reset(token)
+
+
+def current_reading() -> Reading:
+    """The state of the enclosing ``reading_with`` block, or a fresh one."""
+    return _ACTIVE.get() or Reading()
+
+
+def row_name(position: int) -> str:
+    """A row as messages name it: counted from 1, without the header, from the start of the file."""
+    return f"row {current_reading().rows_before + position + 1}"
