@@ -33,7 +33,7 @@ def is_null(cell: Any) -> bool:
 
 def tidy(text: str) -> str:
     """Text without stray spaces, and with one spelling of each accented letter."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return unicodedata.normalize("NFC", " ".join(text.replace("\0", "").split()))
 
 
 def cell_text(cell: Any) -> str:

@@ -15,36 +15,37 @@ _FIXES = {
 }
 
 
-def proven_convention(reading: Reading, columns: Sequence[Column], position: int) -> set[str]:
-    """What the options say about a column; else what its cells have shown; else what the other columns' have."""
-    column = columns[position]
-    if given := reading.options.decimal if column.kind == NUMBER else reading.options.dates:
-        return {given}
-    if own := reading.shown.get(position):
-        return own
-    # Columns may differ, so another column overrules this one's habit only if it has left its own.
-    others = {
-        convention
-        for other, shown in reading.shown.items()
-        for convention in shown
-        if convention in CONVENTIONS[column.kind]
-        and not (column.convention and convention == columns[other].convention)
-    }
-    return others if len(others) == 1 else set()
+class Evidence:
+    """What the options and the cells read so far say about each column's convention."""
 
+    def __init__(self, reading: Reading, columns: Sequence[Column]) -> None:
+        self._reading, self._columns = reading, columns
+        self._anywhere = {convention for shown in reading.shown.values() for convention in shown}
+        self._changed = {
+            convention for at, shown in reading.shown.items() for convention in shown - {columns[at].convention}
+        }
 
-def choose_convention(reading: Reading, columns: Sequence[Column], position: int, cell: Any) -> str | None:
-    """The convention for a doubtful ``cell`` of a learnt column, or None if it would be a guess."""
-    if proven := proven_convention(reading, columns, position):
-        return next(iter(proven)) if len(proven) == 1 else None
-    column = columns[position]
-    if column.kind != NUMBER:
-        return column.convention or None
-    mark = "." if "." in cell_text(cell) else ","
-    if column.convention == mark or column.has_thousands:
-        return column.convention or None
-    trusted = reading.points_are_decimal or (reading.points_are_decimal is None and not column.convention)
-    return "." if mark == "." and trusted else None
+    def proven(self, position: int) -> set[str]:
+        """What the options say; else what the column's cells have shown; else what all the other columns' have."""
+        column, options = self._columns[position], self._reading.options
+        if given := options.decimal if column.kind == NUMBER else options.dates:
+            return {given}
+        if own := self._reading.shown.get(position):
+            return own
+        # Columns may differ, so another column overrules this one's habit only if it has left its own.
+        others = (self._changed if column.convention else self._anywhere).intersection(CONVENTIONS[column.kind])
+        return others if len(others) == 1 else set()
+
+    def choose(self, position: int, cell: Any) -> str | None:
+        """The convention for a doubtful ``cell`` of the column, or None if it would be a guess."""
+        if proven := self.proven(position):
+            return next(iter(proven)) if len(proven) == 1 else None
+        column = self._columns[position]
+        mark = "." if "." in cell_text(cell) else ","
+        if column.kind != NUMBER or column.convention == mark or column.has_thousands:
+            return column.convention or None
+        trusted = self._reading.points_are_decimal
+        return "." if mark == "." and (trusted or (trusted is None and not column.convention)) else None
 
 
 def ambiguous(kind: str, title: str, row: int, cell: Any) -> HedgerowError:

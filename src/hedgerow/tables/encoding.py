@@ -12,7 +12,7 @@ from hedgerow.core.types import Array, Floats
 from hedgerow.tables.cells import boolean_value, category_code
 from hedgerow.tables.column import Column, date_parts
 from hedgerow.tables.containers import Table
-from hedgerow.tables.conventions import ambiguous, choose_convention, contradicted, proven_convention, unreadable
+from hedgerow.tables.conventions import Evidence, ambiguous, contradicted, unreadable
 from hedgerow.tables.options import current_reading
 from hedgerow.tables.parsing import MISSING
 from hedgerow.tables.readings import BOOLEAN, CATEGORY, CONVENTIONS, DATE, NUMBER, READERS, read_column, typed_values
@@ -30,6 +30,7 @@ class Encoder:
     def __init__(self, columns: Sequence[Column], title: Callable[[int], str], strict: bool) -> None:
         self._columns, self._title, self._strict = columns, title, strict
         self._reading = current_reading()
+        self._reading.attach(columns)
         self.unseen: Counter[int] = Counter()
 
     def encode_table(self, table: Table, sources: Sequence[int]) -> Floats:
@@ -43,9 +44,9 @@ class Encoder:
                 features[:, starts[position]] = self._measures(position, cells, doubts)
             else:
                 features[:, starts[position]] = self._levels(position, cells)
-        self._check_assumptions()
+        evidence = self._weigh_evidence()
         for position, rows, second, cell in doubts:
-            if self._takes_second(position, int(rows[0]), cell):
+            if self._takes_second(evidence, position, int(rows[0]), cell):
                 features[rows, starts[position]] = second
         for column, start in zip(self._columns, starts, strict=False):
             if column.kind == DATE:
@@ -76,9 +77,9 @@ class Encoder:
             elif first < second or first > second:
                 doubts.append((position, len(features), second, cell))
             features += _features_of(kind, second if math.isnan(first) else first)
-        self._check_assumptions()
+        evidence = self._weigh_evidence()
         for position, start, second, cell in doubts:
-            if self._takes_second(position, 0, cell):
+            if self._takes_second(evidence, position, 0, cell):
                 column = self._columns[position]
                 features[start : start + column.width] = _features_of(column.kind, second)
         return np.array([features], dtype=np.float64)
@@ -113,19 +114,21 @@ class Encoder:
         if self._strict and not column.empty:
             raise unreadable(column.kind, self._title(position), row, cell)
 
-    def _takes_second(self, position: int, row: int, cell: Any) -> bool:
+    def _takes_second(self, evidence: Evidence, position: int, row: int, cell: Any) -> bool:
         column = self._columns[position]
-        convention = choose_convention(self._reading, self._columns, position, cell)
+        convention = evidence.choose(position, cell)
         if self._strict and not column.empty:
             if convention is None:
                 raise ambiguous(column.kind, self._title(position), row, cell)
             self._reading.assumed[position] = convention
         return convention == CONVENTIONS[column.kind][1]
 
-    def _check_assumptions(self) -> None:
+    def _weigh_evidence(self) -> Evidence:
+        evidence = Evidence(self._reading, self._columns)
         for position, assumed in self._reading.assumed.items():
-            if proven_convention(self._reading, self._columns, position) - {assumed}:
+            if evidence.proven(position) - {assumed}:
                 raise contradicted(self._columns[position].kind, self._title(position), assumed)
+        return evidence
 
 
 def _is_new(column: Column, code: float) -> bool:

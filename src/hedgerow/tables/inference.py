@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.core.errors import note, require
+from hedgerow.core.errors import HedgerowError, note, require
 from hedgerow.core.limits import MAX_CATEGORIES
 from hedgerow.core.types import Array
 from hedgerow.tables.cells import (
@@ -18,10 +18,11 @@ from hedgerow.tables.cells import (
     cell_text,
     is_null,
     plain_text,
+    quoted,
 )
 from hedgerow.tables.column import Column
 from hedgerow.tables.containers import Table
-from hedgerow.tables.conventions import ambiguous, proven_convention, unreadable
+from hedgerow.tables.conventions import Evidence, ambiguous, unreadable
 from hedgerow.tables.names import find_positions
 from hedgerow.tables.options import Reading, current_reading
 from hedgerow.tables.readings import BOOLEAN, CATEGORY, DATE, NUMBER, READERS, Readings, read_column
@@ -34,6 +35,7 @@ _WAY_OUT = ", or name the column in --category (in Python, give it a categorical
 _LEADING_ZERO = r"^\s*0[0-9]{2,}\s*$"
 _THOUSANDS = {".": r"[0-9],[0-9]{3}", ",": r"[0-9]\.[0-9]{3}"}
 _DAMAGED_NUMBER = re.compile(r"[-+]?[\d.,]+ ?[a-zA-Zµ°/]{0,4}|#[A-Z/0]+[!?]")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d., ]*([a-zA-Zµ°][a-zA-Z/²³]{0,4})")
 _POSTCODE = re.compile(r"(?=.*\d)(?!\d+ ?[A-Z]+$)[A-Z\d][A-Z\d -]{3,9}")
 
 
@@ -43,8 +45,9 @@ class Inference:
     def __init__(self, table: Table, title: Callable[[int], str], strict: bool) -> None:
         self._table, self._title, self._strict = table, title, strict
         active = current_reading()
-        self._reading = Reading(active.options, points_are_decimal=active.points_are_decimal)
+        self._reading = Reading(active.options, points_are_decimal=bool(active.points_are_decimal))
         self._doubts: dict[int, tuple[int, Any]] = {}
+        self._thousands: set[tuple[int, str]] = set()
         self.ids: list[int] = []
 
     def columns(self) -> tuple[Column, ...]:
@@ -55,8 +58,9 @@ class Inference:
             self._category(position, table.cells(position)) if position in forced else self._learn(position)
             for position in range(table.n_columns)
         ]
+        evidence = Evidence(self._reading, columns)
         return tuple(
-            self._settle(columns, position) if position in self._reading.shown else column
+            self._settle(column, position, evidence) if position in self._reading.shown else column
             for position, column in enumerate(columns)
         )
 
@@ -75,9 +79,13 @@ class Inference:
                     note(f"A {type(odd[0]).__name__} in {self._title(position)} makes it a column of categories.")
                 return self._category(position, cells)
         # The sample only spares work: it rules out kinds that most of the column cannot be.
-        sample = set(cells_at(cells, np.arange(0, len(cells), 1 + len(cells) // _SAMPLE_ROWS)))
+        sample = list(dict.fromkeys(cells_at(cells, np.arange(0, len(cells), 1 + len(cells) // _SAMPLE_ROWS))))
         if _are_booleans(sample, allow_digits=True) and _are_booleans(distinct(cells).values, allow_digits=False):
             return Column(BOOLEAN)
+        if self._strict and (measure := _with_shared_unit(sample)):
+            raise HedgerowError(
+                f"The numbers in {self._title(position)} have a unit, as in {quoted(measure)}; remove it{_WAY_OUT}."
+            )
         for kind, read in READERS.items():
             plausible = sum(read(cell) is None for cell in sample) <= max(50, 0.9 * len(sample))
             if plausible and (column := self._learn_as(kind, position, cells)):
@@ -97,27 +105,24 @@ class Inference:
         self._reading.shown[position] = readings.shown(kind)
         if len(doubtful := readings.doubtful()):
             self._doubts[position] = int(doubtful[0]), cells_at(cells, doubtful[:1])[0]
-        if kind == NUMBER and is_running_number(values):
-            self.ids.append(position)
+        if kind == NUMBER:
+            self._thousands |= {(position, mark) for mark, sign in _THOUSANDS.items() if any_text_matches(cells, sign)}
+            if is_running_number(values):
+                self.ids.append(position)
         return Column(kind, empty=_is_empty(values))
 
-    def _settle(self, columns: list[Column], position: int) -> Column:
+    def _settle(self, column: Column, position: int, evidence: Evidence) -> Column:
         """Give a column that was read from text its convention, now that all columns have shown theirs."""
-        column = columns[position]
-        proven = proven_convention(self._reading, columns, position)
-        convention = next(iter(proven)) if len(proven) == 1 else ""
-        if not convention and position in self._doubts:
+        proven = evidence.proven(position)
+        convention = next(iter(proven)) if len(proven) == 1 else None
+        if position in self._doubts:
             row, cell = self._doubts[position]
-            if not proven and column.kind == NUMBER and self._reading.points_are_decimal and "." in cell_text(cell):
-                convention = "."
-            elif self._strict:
+            convention = evidence.choose(position, cell)
+            if convention is None and self._strict:
                 raise ambiguous(column.kind, self._title(position), row, cell)
-            else:
+            if convention is None:
                 return self._category(position, self._table.cells(position))
-        pattern = _THOUSANDS.get(convention)
-        cells = self._table.cells(position) if pattern else None
-        has_thousands = isinstance(cells, Text | Distinct) and any_text_matches(cells, pattern or "")
-        return replace(column, convention=convention, has_thousands=has_thousands)
+        return replace(column, convention=convention or "", has_thousands=(position, convention) in self._thousands)
 
     def _category(self, position: int, cells: Cells) -> Column:
         found = distinct(cells)
@@ -166,6 +171,13 @@ def _are_booleans(values: Any, allow_digits: bool) -> bool:
     # Words may be mixed, but letters of different pairs, such as T and N, are more likely codes.
     words = {spelling for pair in BOOLEAN_PAIRS for spelling in pair if len(spelling) > 1}
     return any(spellings - words <= set(pair) for pair in BOOLEAN_PAIRS)
+
+
+def _with_shared_unit(sample: list[Any]) -> str | None:
+    """The first cell of a column such as 12.5 kg, 7 kg and so on, which would make useless categories."""
+    texts = [text for text in map(cell_text, sample) if text.lower() not in PLACEHOLDERS]
+    units = {found[1] if (found := _WITH_UNIT.fullmatch(text)) else None for text in texts}
+    return texts[0] if len(texts) > 20 and len(units) == 1 and None not in units else None
 
 
 def _are_strays(kind: str, cells: Text | Distinct, readings: Readings) -> bool:

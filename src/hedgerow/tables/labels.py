@@ -1,6 +1,7 @@
 """Turn labels and groups of any type into codes."""
 
 import math
+import unicodedata
 import warnings
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -85,7 +86,7 @@ def file_labels(column: "pl.Series") -> "pl.Series":
     texts = [text.lower() if text.lower() in ("true", "false") else text for text in texts]
     spellings: dict[str, list[str]] = {}
     for text in dict.fromkeys(texts):
-        spellings.setdefault(text.casefold(), []).append(text)
+        spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), []).append(text)
     _refuse_too_many(list(spellings), len(found))
     if (numbers := _as_numbers(list(spellings))) and len(numbers) > 20:
         _refuse_fractions(numbers)
@@ -93,7 +94,7 @@ def file_labels(column: "pl.Series") -> "pl.Series":
         if len(alike) > 1:
             where = _first_row(found, [texts.index(alike[1])])
             raise HedgerowError(
-                f"The labels {listed(alike)} differ only in letter case (see {where}); use one spelling."
+                f"The labels {listed(alike)} look like spellings of one class (see {where}); use one spelling."
             )
     return pl.Series(column.name, texts, dtype=pl.String).gather(found.index)
 

@@ -43,10 +43,13 @@ class Reading:
     # By column: the conventions that cells have proved, and the one taken for cells that fit both.
     shown: dict[int, set[str]] = field(default_factory=dict)
     assumed: dict[int, str] = field(default_factory=dict)
+    # The schema's columns, which the positions above refer to.
+    columns: object = None
 
-    def start_file(self, points_are_decimal: bool) -> None:
-        """Forget the previous file."""
-        self.rows_before, self.points_are_decimal, self.shown, self.assumed = 0, points_are_decimal, {}, {}
+    def attach(self, columns: object) -> None:
+        """Keep what was shown only for a later batch of the same file, typed by the same columns."""
+        if not self.rows_before or columns is not self.columns:
+            self.columns, self.shown, self.assumed = columns, {}, {}
 
 
 _ACTIVE: ContextVar[Reading | None] = ContextVar("reading", default=None)

@@ -79,7 +79,7 @@ class Schema:
         if table.numbers is not None and self._all_numeric:
             return _as_floats(table.numbers)
         require(not is_sparse(X), "Sparse input holds only numbers, but the model has category or date columns.")
-        encoder = Encoder(self.columns or (Column(NUMBER),) * self.n_columns, self._title, self.strict)
+        encoder = Encoder(self._every_column, self._title, self.strict)
         if table.n_rows == 1:
             row = table.first_row()
             features = encoder.encode_row([row[source] for source in sources])
@@ -133,6 +133,10 @@ class Schema:
             is_date = self.columns and self.columns[position].kind == DATE
             names += [f"{name} ({part})" for part in DATE_PARTS] if is_date else [name]
         return tuple(names)
+
+    @cached_property
+    def _every_column(self) -> tuple[Column, ...]:
+        return self.columns or (Column(NUMBER),) * self.n_columns
 
     @cached_property
     def _all_numeric(self) -> bool:
