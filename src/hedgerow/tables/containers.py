@@ -46,6 +46,8 @@ def is_records(X: Any) -> bool:
 
 def view(X: Any, *, allow_one_column: bool = False) -> Table:
     """Look at ``X`` as a table. With ``allow_one_column``, a flat sequence is a table of one column."""
+    if is_sparse(X):  # Before mappings, because one sparse format is a dict.
+        return _view_array(X, allow_one_column)
     if isinstance(X, Mapping):
         return _view_mapping(X)
     if is_from("pandas", X, "DataFrame"):
@@ -59,7 +61,7 @@ def view(X: Any, *, allow_one_column: bool = False) -> Table:
     if is_records(X):
         return _view_records(X)
     require(not hasattr(X, "collect") and not hasattr(X, "compute"), "X is a lazy table; collect or compute it first.")
-    return _view_array(X if is_sparse(X) else _as_array(X), allow_one_column)
+    return _view_array(_as_array(X), allow_one_column)
 
 
 def _is_sequence(value: Any) -> bool:

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,8 +20,9 @@ from hedgerow.tables.options import Reading
 SAMPLE_BYTES = 2**20
 _BLOCK_CHARACTERS = 2**23
 _SEPARATORS = "\t;|,"
-# What Windows and spreadsheets write. Among all the encodings there are, a few accents are too little to go by.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+# The first of these that decodes the file is taken (UTF-16 only by its byte-order mark). Ranking them by how the text
+# looks would take valid UTF-8 for something else, and could read a model's training and later files differently.
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -33,6 +35,7 @@ def read_delimited(sample: bytes, stream: IO[bytes], source: str, reading: Readi
         raise HedgerowError(f"--encoding {encoding} is not an encoding; try utf-8, cp1252 or utf-16.") from None
     try:
         head = [text.readline().removeprefix("\ufeff"), *islice(text, HEAD_ROWS)]
+        require("\0" not in head[0], _not_text(source))
         dialect = _find_dialect(head, reading.options.separator)
         reading.points_are_decimal = dialect.separator == ","
         yield from _Blocks(text, dialect, source).read(head)
@@ -47,15 +50,16 @@ def _find_encoding(sample: bytes, source: str) -> str:
         # End between two characters. In big-endian UTF-16 a zero byte comes before the line feed.
         sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"))]
         sample = sample.removesuffix(b"\0") if len(sample) % 2 else sample
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
-        raise HedgerowError(
-            f"{source} is not CSV, Parquet or xlsx, or its encoding is unusual; name it with --encoding."
-        )
-    encoding = codecs.lookup(match.encoding).name
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    require(matches, _not_text(source))
+    encoding = codecs.lookup(min((match.encoding for match in matches), key=_ENCODINGS.index)).name
     if not encoding.startswith("utf"):
         note(f"Read {source} as {encoding} text; if its letters come out wrong, pass --encoding.")
     return encoding
+
+
+def _not_text(source: str) -> str:
+    return f"{source} is not CSV, Parquet or xlsx, or its encoding is unusual; name it, as in --encoding utf-16-le."
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,13 @@ def take_rows(X: Any, positions: Any) -> Any:
         return X.take(positions)
     if is_from("polars", X, "DataFrame", "Series"):
         return X[positions]
+    if is_sparse(X):
+        return X.tocsr()[positions]
     if isinstance(X, Mapping):
         return {name: take_rows([cells] if is_one_row(X) else cells, positions) for name, cells in X.items()}
     if isinstance(X, list | tuple):
         return [X[position] for position in positions]
-    return X.tocsr()[positions] if is_sparse(X) else np.asanyarray(X)[positions]
+    return np.asanyarray(X)[positions]
 
 
 def take_columns(X: Any, positions: Sequence[int], names: Sequence[str]) -> Any:

@@ -9,6 +9,7 @@ import polars as pl
 from hedgerow.core.errors import HedgerowError, note, require
 from hedgerow.tables.cells import quoted
 from hedgerow.tables.names import refuse_repeated
+from hedgerow.tables.parsing import read_number
 
 Row: TypeAlias = Sequence[str | None]
 
@@ -25,6 +26,8 @@ def find_header(rows: Sequence[Row], source: str) -> int:
     margin = min(filled[number][0] for number in used) - 1
     width = min(usual_length, max(filled[number][-1] for number in used)) - margin
     header = next(number for number in used if len(filled[number]) > 2 or 2 * (filled[number][-1] - margin) > width)
+    if header and len(filled[header - 1]) == 2 and any(read_number(rows[header][at - 1]) for at in filled[header]):
+        header -= 1  # Numbers are data, so what stands above them is a header that is too short.
     if header != used[0]:
         title = rows[used[0]][filled[used[0]][0] - 1]
         note(f"Skipped {used.index(header)} line(s) above the header of {source}, starting with {quoted(title)}.")

@@ -14,6 +14,7 @@ from hedgerow.tables.cells import (
     BOOLEAN_PAIRS,
     PLACEHOLDERS,
     SCALAR_TYPES,
+    boolean_value,
     category_code,
     cell_text,
     is_null,
@@ -25,6 +26,7 @@ from hedgerow.tables.containers import Table
 from hedgerow.tables.conventions import Evidence, ambiguous, unreadable
 from hedgerow.tables.names import find_positions
 from hedgerow.tables.options import Reading, current_reading
+from hedgerow.tables.parsing import MISSING
 from hedgerow.tables.readings import BOOLEAN, CATEGORY, DATE, NUMBER, READERS, Readings, read_column
 from hedgerow.tables.values import Cells, Distinct, Text, any_text_matches, cells_at, distinct
 
@@ -87,7 +89,7 @@ class Inference:
                 f"The numbers in {self._title(position)} have a unit, as in {quoted(measure)}; remove it{_WAY_OUT}."
             )
         for kind, read in READERS.items():
-            plausible = sum(read(cell) is None for cell in sample) <= max(50, 0.9 * len(sample))
+            plausible = len(sample) <= 50 or any(read(cell) not in (None, MISSING) for cell in sample)
             if plausible and (column := self._learn_as(kind, position, cells)):
                 return column
         return self._category(position, cells)
@@ -165,6 +167,8 @@ def _is_empty(values: Array) -> bool:
 
 
 def _are_booleans(values: Any, allow_digits: bool) -> bool:
+    if any(boolean_value(value) is None for value in values):
+        return False
     spellings = {plain_text(value).lower() for value in values} - PLACEHOLDERS - {"0", "1"}
     if not spellings:
         return allow_digits
@@ -175,9 +179,13 @@ def _are_booleans(values: Any, allow_digits: bool) -> bool:
 
 def _with_shared_unit(sample: list[Any]) -> str | None:
     """The first cell of a column such as 12.5 kg, 7 kg and so on, which would make useless categories."""
-    texts = [text for text in map(cell_text, sample) if text.lower() not in PLACEHOLDERS]
-    units = {found[1] if (found := _WITH_UNIT.fullmatch(text)) else None for text in texts}
-    return texts[0] if len(texts) > 20 and len(units) == 1 and None not in units else None
+    measures: list[re.Match[str]] = []
+    for text in map(cell_text, sample):
+        if found := _WITH_UNIT.fullmatch(text):
+            measures.append(found)
+        elif text.lower() not in PLACEHOLDERS:
+            return None
+    return measures[0][0] if len(measures) > 20 and len({found[1] for found in measures}) == 1 else None
 
 
 def _are_strays(kind: str, cells: Text | Distinct, readings: Readings) -> bool:

@@ -76,14 +76,11 @@ def group_codes(groups: Any) -> Ints:
 
 
 def file_labels(column: "pl.Series") -> "pl.Series":
-    """A file's target column as text: as written but for stray spaces, and the same from every file format."""
+    """A file's target column as text: as written, but for stray spaces."""
     import polars as pl
 
-    cells = cells_of(column)
-    found = _complete(cells, "label")
+    found = _complete(cells_of(column), "label")
     texts = [cell_text(label) for label in found.values]
-    # Programs spell their booleans as True, TRUE or true; nobody chose the letter case.
-    texts = [text.lower() if text.lower() in ("true", "false") else text for text in texts]
     spellings: dict[str, list[str]] = {}
     for text in dict.fromkeys(texts):
         spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), []).append(text)

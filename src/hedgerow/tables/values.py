@@ -70,6 +70,8 @@ def _array_cells(array: Array) -> Cells:
     require(array.dtype.kind != "c", "Complex data not supported.")
     if array.dtype.kind == "m":
         return np.asarray(array.astype("timedelta64[us]") / np.timedelta64(1, "s"))
+    if array.dtype.kind in "US":
+        return distinct(array)
     return array if array.dtype.kind in "biufM" else _object_cells(array.tolist())
 
 

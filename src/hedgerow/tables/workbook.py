@@ -12,7 +12,7 @@ from hedgerow.tables.names import listed
 
 
 def read_workbook(content: bytes, source: str, wanted: str | None) -> pl.DataFrame:
-    """The sheet's table. A column of nothing but number cells is numeric, and any other is text."""
+    """The sheet's table. A column of only numbers or only booleans keeps its type, and any other is text."""
     try:
         book = fastexcel.read_excel(content)
         sheet, text = _choose_sheet(book, source, wanted)
@@ -52,6 +52,8 @@ def _merge(text: pl.Series, numbers: pl.Series, truth: pl.Series) -> pl.Series:
     is_whole = ((numbers == numbers.floor()) & (numbers.abs() < 2**53)).fill_null(False)
     if is_number.any() and is_number.sum() == text.count():
         return numbers.cast(pl.Int64) if is_whole.sum() == numbers.count() else numbers
+    if not is_number.any() and truth.count() == text.count() > 0:
+        return truth
     # One more zero keeps a number such as 1.234 from being taken for thousands.
     exact = numbers.cast(pl.String).str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
     # Excel stores a date as its midnight, and a time of day as a moment of its day zero.
