@@ -1,0 +1,104 @@
+"""Rows on their way from a table to a forest."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from hedgerow.core.types import Array, Bools, Floats, Ints, Matrix
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of an encoded table. Taking a part copies no features until they are asked for.
+
+    A category is stored as a hash of its text, so nothing learnt from other rows is in ``matrix``. ``original`` is
+    the user's own table, for models that do their own encoding. ``positions`` is None for all rows.
+    """
+
+    matrix: Matrix
+    categorical: Bools
+    original: Any = None
+    positions: Ints | None = None
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0]) if self.positions is None else len(self.positions)
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.matrix, np.ndarray)
+
+    def places(self) -> Ints:
+        """Where these rows stand in the table."""
+        return np.arange(len(self)) if self.positions is None else self.positions
+
+    def take(self, which: Array | slice) -> Self:
+        if isinstance(which, slice) and self.positions is None:
+            span = which.indices(len(self))
+            return self if span == (0, len(self), 1) else replace(self, positions=np.arange(*span))
+        return replace(self, positions=self.places()[which])
+
+    def values(self) -> Matrix:
+        """The features as float64: sparse, or in the one layout that the kernels are compiled for."""
+        part = self.matrix if self.positions is None else self.matrix[self.positions]
+        if self.is_sparse:
+            return part
+        part = np.ascontiguousarray(part, np.float64)
+        return part if part.flags.writeable and part.flags.aligned else part.copy()
+
+    def columns(self, features: Ints) -> Array:
+        """Some features of these rows, in rising order, dense."""
+        if self.is_sparse:
+            return np.asarray(self.matrix[:, features].toarray()[self.places()])
+        if len(features) and features[-1] - features[0] == len(features) - 1:
+            band = self.matrix[:, features[0] : features[-1] + 1]
+            return np.asarray(band if self.positions is None else band[self.positions])
+        return np.asarray(self.matrix[self.places()[:, None], features])
+
+    def column(self, feature: int | np.integer[Any]) -> Floats:
+        return self.columns(np.array([feature]))[:, 0].astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labelled rows. Labels are class numbers; rows that share a group number must stay together."""
+
+    rows: Rows
+    labels: Ints
+    n_classes: int
+    groups: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, which: Array | slice) -> Self:
+        groups = None if self.groups is None else self.groups[which]
+        return replace(self, rows=self.rows.take(which), labels=self.labels[which], groups=groups)
+
+    def class_sizes(self) -> Ints:
+        return np.bincount(self.labels, minlength=self.n_classes)
+
+    def units(self) -> tuple[Ints, Ints]:
+        """What is drawn whole, a group or else a row: each row's unit, and each unit's rarest class."""
+        if self.groups is None:
+            return np.arange(len(self)), self.labels
+        units = np.unique(self.groups, return_inverse=True)[1]
+        rarest_first = np.argsort(self.class_sizes(), kind="stable")
+        rarity = np.full(units.max(initial=-1) + 1, self.n_classes - 1)
+        np.minimum.at(rarity, units, np.argsort(rarest_first)[self.labels])
+        return units, rarest_first[rarity]
+
+
+def members(keys: Array, count: int) -> list[Ints]:
+    """For each key from 0 to ``count - 1``, the positions that hold it, in order."""
+    if count <= 8:
+        return [np.flatnonzero(keys == key) for key in range(count)]
+    order = np.argsort(keys.astype(np.uint16) if count <= 2**16 else keys, kind="stable")
+    return np.split(order, np.cumsum(np.bincount(keys, minlength=count))[:-1])
+
+
+def level_cap(sizes: Array, total: float) -> float:
+    """The cap on each of ``sizes`` under which they add up to ``total``; infinite if they already fit."""
+    sizes = np.sort(sizes)
+    caps = (total - (np.cumsum(sizes) - sizes)) / np.arange(len(sizes), 0, -1)
+    return float(caps[np.argmax(caps < sizes)]) if (caps < sizes).any() else np.inf

@@ -1,0 +1,69 @@
+"""Send rows down trees, and add up what their leaves hold."""
+
+from typing import Any
+
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, SHIFT_AT, STEP_AT, Array, unsigned
+
+TILE = 1024
+
+
+@helper
+def _step(nodes: Array, bins: Array, row_start: Any, node: Any) -> Any:
+    word = nodes[node]
+    value = bins[row_start + (word >> unsigned(COLUMN_AT) & unsigned(COLUMN_MASK))] + (word >> unsigned(SHIFT_AT))
+    return node + (word >> unsigned(STEP_AT)) + unsigned(value & unsigned(255) > word & unsigned(255))
+
+
+@kernel
+def route(nodes: Array, roots: Array, bins: Array, rows: int, work: Array, leaves: Array) -> None:
+    """Write the leaf of each tree and row to ``leaves``, flat, tree by tree. ``bins`` is flat too, row by row.
+
+    A tile of (tree, row) pairs moves four branch-free steps at a time, and finished pairs drop out. The pairs do not
+    depend on each other, so the processor overlaps their memory reads, for a single row as for many.
+    """
+    width = unsigned(len(bins) // rows)
+    at, row_starts, slots = work[0], work[1], work[2]
+    tree = row = 0
+    for top in range(0, len(leaves), TILE):
+        tile = leaves[top : top + TILE]
+        active = unsigned(0)
+        while active < len(tile):
+            run = min(rows - row, len(tile) - int(active))
+            for i in range(unsigned(run)):
+                at[active + i], row_starts[active + i], slots[active + i] = (
+                    roots[tree],
+                    (unsigned(row) + i) * width,
+                    active + i,
+                )
+            active += unsigned(run)
+            row += int(run)
+            if row == rows:
+                tree, row = tree + 1, 0
+        while active:
+            kept = unsigned(0)
+            for i in range(active):
+                node, row_start, slot = unsigned(at[i]), unsigned(row_starts[i]), slots[i]
+                for _ in range(4):
+                    node = _step(nodes, bins, row_start, node)
+                tile[slot] = node
+                at[kept], row_starts[kept], slots[kept] = node, row_start, slot
+                kept += unsigned(nodes[node] >> unsigned(STEP_AT) != 0)
+            active = kept
+
+
+@kernel
+def add_leaves(leaves: Array, leaf_rows: Array, values: Array, tree_groups: Array, sums: Array) -> None:
+    """Add each tree's leaf values to ``sums[group of the tree, row]``."""
+    for tree in range(len(leaves)):
+        reached, out = leaves[tree], sums[tree_groups[tree]]
+        if values.shape[1] == 2:
+            for row in range(unsigned(len(reached))):
+                source = leaf_rows[reached[row]]
+                out[row, 0] += values[source, 0]
+                out[row, 1] += values[source, 1]
+        else:
+            for row in range(unsigned(len(reached))):
+                source = leaf_rows[reached[row]]
+                for label in range(unsigned(values.shape[1])):
+                    out[row, label] += values[source, label]
