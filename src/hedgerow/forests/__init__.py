@@ -1,0 +1,1 @@
+"""Forests: ours, local clusters, and other libraries' models."""
