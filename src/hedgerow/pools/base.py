@@ -1,0 +1,48 @@
+"""What a scheme asks of a pool."""
+
+from dataclasses import dataclass
+
+from hedgerow.core.errors import require
+from hedgerow.core.parts import Layout, Part
+from hedgerow.core.pvalues import Ranks
+from hedgerow.core.rows import Rows, Sample
+from hedgerow.core.types import Array, Ints
+from hedgerow.forests.base import Forest
+from hedgerow.measures import Measure
+
+# Rows handed to a thread at a time: enough to keep a large tree in cache, few enough to stop soon on Ctrl-C.
+BLOCK = 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring(Part):
+    """How rows are scored and pooled: within the candidate label's class or, if ``marginal``, among all rows."""
+
+    measure: Measure
+    marginal: bool
+    classes: Array
+
+    def check(self, layout: Layout) -> None:
+        require(self.classes.shape == (layout.n_classes,), "the classes do not match")
+
+    @property
+    def block(self) -> int:
+        return min(BLOCK, 2**20 // len(self.classes))
+
+
+class Pool:
+    """Calibration rows of one forest."""
+
+    def class_sizes(self) -> Ints:
+        raise NotImplementedError
+
+    def rank(self, forest: Forest, rows: Rows, scoring: Scoring) -> Ranks:
+        raise NotImplementedError
+
+    def extend(self, forest: Forest, sample: Sample, scoring: Scoring, threads: int) -> "Pool":
+        """This pool with more rows, none of which the forest has seen."""
+        raise NotImplementedError
+
+    def check(self, forest: Forest, scoring: Scoring) -> None:
+        """Raise unless this pool is safe to use with ``forest`` and ``scoring``."""
+        raise NotImplementedError
