@@ -1,0 +1,25 @@
+import numpy as np
+
+from hedgerow.core.rows import Sample
+from hedgerow.schemes.base import Calibration, Plan, Scheme
+from hedgerow.schemes.cross import Cross
+from hedgerow.schemes.oob import MOST_PAIRED, OutOfBag
+from hedgerow.schemes.split import Split
+
+PLENTY = 2_000
+
+
+class Auto(Scheme):
+    """Held-out rows for a class that has plenty; where rows are scarce, out-of-bag ones, or else folds."""
+
+    name = "auto"
+
+    def fit(self, plan: Plan, sample: Sample) -> Calibration:
+        sizes = np.bincount(sample.units()[1], minlength=sample.n_classes)
+        # A class of a few thousand rows can spare some only if it is far from being the rarest.
+        plentiful = (sizes > MOST_PAIRED) | ((sizes >= PLENTY) & (sizes >= 4 * sizes.min()))
+        if plan.scoring.marginal or Cross().refusal(plan, sample) or plentiful.all():
+            return Split().fit(plan, sample)
+        if OutOfBag().refusal(plan, sample):
+            return (Split() if sizes.min() >= PLENTY else Cross()).fit(plan, sample)
+        return OutOfBag().fit_holding_out(plan, sample, plentiful)

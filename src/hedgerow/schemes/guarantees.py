@@ -1,0 +1,81 @@
+"""What a fitted model promises for each class."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from hedgerow.core.types import Floats
+from hedgerow.schemes import Calibration, find_scheme
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """The promise for one class.
+
+    Attributes
+    ----------
+    calibration_rows : the size of the pool in which the class's p-values are ranked.
+    scheme : how those rows were scored.
+    conditional : "class" if the promise holds within the class, "marginal" if only over all rows together.
+    alpha : the error level asked for.
+    bound : the proven limit on the error, or None if the scheme has none.
+    delta : if set, the bound holds for this very model with probability 1 - delta.
+    min_alpha : the smallest level at which the class can be left out of a set without smoothing.
+    rows_needed : the calibration rows that ``alpha`` needs for that.
+    segments : the same promise within each segment, by name.
+    """
+
+    calibration_rows: int
+    scheme: str
+    conditional: str
+    alpha: float
+    bound: float | None
+    delta: float | None
+    min_alpha: float
+    rows_needed: int
+    segments: dict[str, "Guarantee"] = field(default_factory=dict)
+
+
+def rows_needed(alpha: float, delta: float | None = None) -> int:
+    """The fewest calibration rows with which a label can be left out at level ``alpha``, without smoothing."""
+    guess = int(1 / alpha - 1 if delta is None else math.log(delta) / math.log1p(-alpha))
+    return next((rows for rows in (guess - 1, guess) if rows > 0 and _smallest_p(rows, delta) <= alpha), guess + 1)
+
+
+def _smallest_p(rows: int, delta: float | None) -> float:
+    return 1 / (rows + 1) if delta is None or not rows else -math.expm1(math.log(delta) / rows)
+
+
+def guarantees(calibration: Calibration, alphas: Floats, delta: float | None) -> dict[Any, Guarantee]:
+    scoring, sizes = calibration.scoring, calibration.class_sizes()
+
+    def promise(label: int, class_sizes: Any) -> Guarantee:
+        rows = int(class_sizes.sum() if scoring.marginal else class_sizes[label])
+        scheme, alpha = calibration.schemes[label], float(alphas[label])
+        # A marginal pool's promise is about all rows, so the loosest level sets it.
+        bound = find_scheme(scheme).bound(float(alphas.max()) if scoring.marginal else alpha, rows, calibration.folds)
+        pool = "marginal" if scoring.marginal else "class"
+        return Guarantee(rows, scheme, pool, alpha, bound, delta, _smallest_p(rows, delta), rows_needed(alpha, delta))
+
+    names, totals = () if calibration.segments.feature is None else calibration.segments.names, sizes.sum(axis=0)
+    return {
+        name: replace(promise(label, totals), segments={n: promise(label, sizes[i]) for i, n in enumerate(names)})
+        for label, name in enumerate(scoring.classes.tolist())
+    }
+
+
+def shortfalls(promises: dict[Any, Guarantee], smoothing: bool) -> list[str]:
+    """A sentence for each class that has too few calibration rows ever to be left out of a set."""
+    sentences = []
+    for label, whole in promises.items():
+        pools = whole.segments or {"": whole}
+        short = {name: p for name, p in pools.items() if p.calibration_rows < (1 if smoothing else p.rows_needed)}
+        if short:
+            name, first = next(iter(short.items()))
+            others = f" (and too few in {len(short) - 1} other segments)" if len(short) > 1 else ""
+            where = f" in segment {name!r}{others}" if whole.segments else ""
+            sentences.append(
+                f"Class {label!r} has {first.calibration_rows} calibration rows{where} and alpha={first.alpha:g} needs "
+                f"{first.rows_needed}, so it is in every prediction set{' there' if where else ''}."
+            )
+    return sentences

@@ -1,0 +1,62 @@
+"""Separate pools for each value of one column."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from hedgerow.core.errors import note, require
+from hedgerow.core.limits import MAX_SEGMENTS
+from hedgerow.core.parts import Layout, Part, expect
+from hedgerow.core.rows import Rows, members
+from hedgerow.core.types import Floats, Ints
+from hedgerow.tables.frames import column_text
+from hedgerow.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class Segments(Part):
+    """The sorted ``values`` of one feature, a gap being the last, and their names. Without a feature, one segment."""
+
+    feature: int | None
+    values: Floats
+    names: tuple[str, ...]
+
+    @classmethod
+    def learn(cls, column: str | int | None, schema: Schema, X: Any, rows: Rows) -> Self:
+        if column is None:
+            return cls(None, np.zeros(1), ("",))
+        feature = schema.feature_of(column)
+        values, firsts = np.unique(rows.column(feature), return_index=True)
+        require(
+            len(values) <= MAX_SEGMENTS,
+            f"column {column!r} has {len(values):,} segments; the limit is {MAX_SEGMENTS:,}",
+        )
+        texts = column_text(X, column, firsts)
+        return cls(
+            feature, values, tuple("(missing)" if np.isnan(v) else t for v, t in zip(values, texts, strict=True))
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def of(self, rows: Rows) -> Ints:
+        """Each row's segment, or ``len(self)`` if training had none like it."""
+        if self.feature is None:
+            return np.zeros(len(rows), np.int64)
+        values = rows.column(self.feature)
+        places = np.minimum(self.values.searchsorted(values), len(self) - 1)
+        found = self.values[places]
+        return np.where((found == values) | (np.isnan(found) & np.isnan(values)), places, len(self))
+
+    def members(self, rows: Rows) -> list[Ints]:
+        return members(self.of(rows), len(self) + 1)[:-1]
+
+    def note_unknown(self, rows: Rows, consequence: str) -> None:
+        if self.feature is not None and (count := int((self.of(rows) == len(self)).sum())):
+            note(f"{count:,} row(s) are in a segment that training did not have, so {consequence}.")
+
+    def check(self, layout: Layout) -> None:
+        expect("segments", self.values, np.float64, (len(self.names),))
+        known = len(self) == 1 if self.feature is None else len(self) and 0 <= self.feature < len(layout.categorical)
+        require(known, "the segments do not match the columns")
