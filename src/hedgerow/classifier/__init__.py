@@ -1,0 +1,1 @@
+"""The estimator: it validates, encodes, and composes a forest, a measure and a scheme."""
