@@ -1,0 +1,126 @@
+"""Ways to get label sets from a table, ours and the peers'. Each gives sets with smoothing on and off."""
+
+import warnings
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import train_test_split
+
+from benchmarks.tables import one_hot, text_columns
+
+ALPHA = 0.05
+
+
+def hold_out(rows, labels, seed):
+    """A 70:30 split of ``rows``, by class where every class is large enough."""
+    by_class = labels[rows] if np.unique(labels[rows], return_counts=True)[1].min() > 1 else None
+    return train_test_split(rows, test_size=0.3, stratify=by_class, random_state=seed)
+
+
+def as_categories(features):
+    text = text_columns(features)
+    return features.fillna(dict.fromkeys(text, "missing")).astype(dict.fromkeys(text, "category"))
+
+
+def crepes_sets(learner, features, labels, train, test, seed, oob=False):
+    from crepes import WrapClassifier
+
+    def take(rows):
+        return features[rows] if isinstance(features, np.ndarray) else features.iloc[rows]
+
+    proper, calibration = (train, train) if oob else hold_out(train, labels, seed)
+    # crepes cannot calibrate on a class that the learner never saw; that class is then in every set.
+    calibration = calibration[np.isin(labels[calibration], labels[proper])]
+    model = WrapClassifier(learner)
+    model.fit(take(proper), labels[proper])
+    model.calibrate(take(calibration), labels[calibration], oob=oob, class_cond=True, seed=seed)
+    sets = np.ones((2, len(test), labels.max() + 1), dtype=bool)
+    for position, smoothing in enumerate([True, False]):
+        sets[position][:, learner.classes_] = model.predict_p(take(test), smoothing=smoothing, seed=seed) > ALPHA
+    return sets
+
+
+def crepes_sklearn(features, labels, train, test, seed):
+    forest = RandomForestClassifier(n_jobs=-1, random_state=seed)
+    return crepes_sets(forest, one_hot(features), labels, train, test, seed)
+
+
+def crepes_imblearn(features, labels, train, test, seed):
+    from imblearn.ensemble import BalancedRandomForestClassifier
+
+    forest = BalancedRandomForestClassifier(n_jobs=-1, random_state=seed)
+    return crepes_sets(forest, one_hot(features), labels, train, test, seed)
+
+
+def crepes_lightgbm(features, labels, train, test, seed):
+    from lightgbm import LGBMClassifier
+
+    return crepes_sets(
+        LGBMClassifier(random_state=seed, verbose=-1), as_categories(features), labels, train, test, seed
+    )
+
+
+def crepes_catboost(features, labels, train, test, seed):
+    from catboost import CatBoostClassifier
+
+    booster = CatBoostClassifier(
+        random_seed=seed, verbose=False, allow_writing_files=False, cat_features=text_columns(features)
+    )
+    return crepes_sets(booster, as_categories(features), labels, train, test, seed)
+
+
+def crepes_oob(features, labels, train, test, seed):
+    forest = RandomForestClassifier(300, oob_score=True, n_jobs=-1, random_state=seed)
+    return crepes_sets(forest, one_hot(features), labels, train, test, seed, oob=True)
+
+
+def mapie_sklearn(features, labels, train, test, seed):
+    """MAPIE's default pools all classes and has no smoothing, so both answers are the same."""
+    from mapie.classification import SplitConformalClassifier
+
+    matrix = one_hot(features)
+    proper, calibration = hold_out(train, labels, seed)
+    calibration = calibration[np.isin(labels[calibration], labels[proper])]
+    forest = RandomForestClassifier(n_jobs=-1, random_state=seed).fit(matrix[proper], labels[proper])
+    model = SplitConformalClassifier(forest, confidence_level=1 - ALPHA, random_state=seed)
+    model.conformalize(matrix[calibration], labels[calibration])
+    sets = np.zeros((2, len(test), labels.max() + 1), dtype=bool)
+    sets[:, :, forest.classes_] = model.predict_set(matrix[test])[1][:, :, 0]
+    return sets
+
+
+def hedgerow_default(features, labels, train, test, seed):
+    from hedgerow import ConformalForestClassifier
+
+    model = ConformalForestClassifier(random_state=seed).fit(features.iloc[train], labels[train])
+    sets = np.ones((2, len(test), labels.max() + 1), dtype=bool)
+    for position, smoothing in enumerate([True, False]):
+        sets[position][:, model.classes_] = model.set_params(smoothing=smoothing).predict_set(
+            features.iloc[test], ALPHA
+        )
+    return sets
+
+
+RECIPES = {
+    "hedgerow": hedgerow_default,
+    "crepes, scikit-learn": crepes_sklearn,
+    "crepes, imbalanced-learn": crepes_imblearn,
+    "crepes, LightGBM": crepes_lightgbm,
+    "crepes, CatBoost": crepes_catboost,
+    "crepes, out-of-bag": crepes_oob,
+    "MAPIE": mapie_sklearn,
+}
+
+
+def run_recipe(name, features, labels, seed, saved=None):
+    """The test labels and the recipe's sets on split ``seed``. ``saved`` is a file that keeps a peer's answer."""
+    train, test = hold_out(np.arange(len(labels)), labels, seed)
+    if saved is not None and saved.exists():
+        return labels[test], np.load(saved)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        sets = RECIPES[name](features, labels, train, test, seed)
+    if saved is not None:
+        saved.parent.mkdir(parents=True, exist_ok=True)
+        np.save(saved, sets)
+    return labels[test], sets
