@@ -52,6 +52,7 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
     classes_ : the labels, in the order of the columns of every result.
     class_counts_ : the rows of each class that the model was given.
     guarantees_ : for each label, what is promised.
+    metadata : your own notes, text to text, which are saved with the model. ``fit`` empties them.
     """
 
     def __init__(
@@ -105,6 +106,7 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         self.calibration_ = calibrate(scheme, plan, sample)
         self.schema_, self.classes_, self.seed_, self.grouped_ = schema, classes, seed, groups is not None
         self.class_counts_ = np.bincount(labels, minlength=len(classes))
+        self._metadata: dict[str, str] = {}
         self._note_shortfalls(None)
         return self
 
@@ -117,6 +119,16 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         self.calibration_ = self.calibration_.extend(sample, self.seed_, count_threads(self.n_jobs))
         self.class_counts_ = self.class_counts_ + sample.class_sizes()
         return self
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        self._require_fitted()
+        return self._metadata
+
+    @metadata.setter
+    def metadata(self, notes: dict[str, str]) -> None:
+        self._require_fitted()
+        self._metadata = dict(notes)
 
     @property
     def guarantees_(self) -> dict[Any, Guarantee]:
@@ -164,10 +176,8 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         from hedgerow.modelfile.model import SavedModel
 
         self._require_fitted()
-        settings = self.get_params(deep=False)
-        SavedModel.of(settings, self.schema_, self.calibration_, self.class_counts_, self.seed_, self.grouped_).write(
-            path
-        )
+        fitted = self.schema_, self.calibration_, self.class_counts_, self.seed_, self.grouped_
+        SavedModel.of(self.get_params(deep=False), self.metadata, *fitted).write(path)
 
     def _p_and_scores(self, rows: Rows) -> tuple[Floats, Floats]:
         delta, threads, classes = self._delta(), count_threads(self.n_jobs), len(self.classes_)
@@ -212,4 +222,5 @@ def load(path: FilePath) -> ConformalForestClassifier:
         saved.calibration.scoring.classes,
     )
     model.class_counts_, model.seed_, model.grouped_ = saved.class_counts, saved.seed, saved.grouped
+    model.metadata = saved.metadata
     return model

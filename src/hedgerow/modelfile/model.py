@@ -48,6 +48,7 @@ class Settings:
 @dataclass(frozen=True)
 class SavedModel:
     settings: Settings
+    metadata: Any
     schema: Schema
     calibration: Calibration
     class_counts: Ints
@@ -95,6 +96,10 @@ class SavedModel:
 
     def check(self) -> None:
         settings, classes = self.settings, self.calibration.scoring.classes
+        texts = isinstance(self.metadata, dict) and all(
+            isinstance(text, str) for entry in self.metadata.items() for text in entry
+        )
+        require(texts, "metadata must map text to text")
         self.schema.check()
         require(self.schema.strict, "the schema is for another library's model")
         require(classes.ndim == 1 and 2 <= len(classes) <= MAX_CLASSES, "the number of classes is out of range")
