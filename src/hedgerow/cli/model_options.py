@@ -1,0 +1,147 @@
+"""The options that describe a model, and the estimator that they stand for."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from hedgerow.cli.inputs import Labelled
+from hedgerow.cli.options import Alphas, Seed, Threads, parse_alpha, parse_per_class
+from hedgerow.core.errors import HedgerowError, require
+from hedgerow.core.settings import choice
+
+if TYPE_CHECKING:
+    from hedgerow import ConformalForestClassifier
+
+FORESTS = ("default", "breiman", "balanced", "local-clusters")
+_TREE_OPTIONS = {
+    "trees": "n_estimators",
+    "max_features": "max_features",
+    "min_leaf": "min_samples_leaf",
+    "max_depth": "max_depth",
+}
+_CLUSTER_OPTIONS = ("clusters", "cluster_column", "majority")
+
+
+def _option(metavar: str, text: str, **limits: Any) -> Any:
+    return Option(metavar=metavar, help=text, **limits)
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """An option that is None was not given, so that one which does not apply can be refused."""
+
+    alpha: Alphas = None
+    measure: Annotated[str, _option("NAME", "probability, rfP, kProx, relProx, numProx, numProxShare or outlier.")] = (
+        "probability"
+    )
+    k: Annotated[int | None, Option("--k", metavar="N", min=1, help="Neighbours of kProx and relProx: 10.")] = None
+    theta: Annotated[list[str] | None, _option("[LABEL=]X", "The proximity that numProx counts above: 0.1.")] = None
+    calibration: Annotated[str, _option("NAME", "auto, split, oob, cross, transductive or local.")] = "auto"
+    conditional: Annotated[str, _option("POOL", "class: a bound for each; marginal: one over all rows.")] = "class"
+    smoothing: Annotated[bool, Option("--smoothing", help="Break ties at random, for smaller sets.")] = False
+    delta: Annotated[float | None, _option("SHARE", "Bound this very model's error with chance 1 - delta.")] = None
+    holdout: Annotated[float | None, _option("SHARE", "The rows held out for calibration: 0.3.")] = None
+    folds: Annotated[int | None, _option("N", "The folds of cross calibration: 5.")] = None
+    segment: Annotated[str | None, _option("COL", "Keep the bound within each value of this column.")] = None
+    forest: Annotated[str, _option("NAME", "default, breiman, balanced or local-clusters.")] = "default"
+    trees: Annotated[int | None, _option("N", "The number of trees: 100.", min=1)] = None
+    max_features: Annotated[str | None, _option("X", "Columns per split: sqrt, log2, all, a count or a share.")] = None
+    min_leaf: Annotated[int | None, _option("N", "The fewest rows in a leaf: 1.", min=1)] = None
+    max_depth: Annotated[int | None, _option("N", "The most splits from root to leaf: no limit.", min=1)] = None
+    clusters: Annotated[int | None, _option("J", "Clusters in each majority class: by its size.", min=1)] = None
+    cluster_column: Annotated[str | None, _option("COL", "Take the clusters from this column.")] = None
+    majority: Annotated[list[str] | None, _option("LABEL", "A class to cluster. Repeatable.")] = None
+    seed: Seed = 0
+    threads: Threads = None
+
+    def check(self) -> None:
+        """Refuse what is wrong whatever the table holds. Call it before reading one."""
+        from hedgerow.core.pvalues import check_level
+        from hedgerow.schemes import find_scheme
+
+        scheme = find_scheme(self.calibration).name
+        choice("conditional", self.conditional, ("class", "marginal"))
+        if scheme not in ("auto", "split"):
+            self._refuse(["holdout"], "--calibration split or auto")
+        if scheme not in ("auto", "cross"):
+            self._refuse(["folds"], "--calibration cross or auto")
+        require(self.delta is None or not self.smoothing, "--delta and --smoothing cannot be combined.")
+        alpha = parse_per_class("--alpha", self.alpha, ())
+        for level in alpha.values() if isinstance(alpha, dict) else [] if alpha is None else [alpha]:
+            check_level(level)
+        self._measure([])
+        self._forest(None)
+
+    def build(self, table: Labelled) -> "ConformalForestClassifier":
+        """The unfitted estimator for a table, which was loaded with this ``cluster_column``."""
+        from hedgerow import ConformalForestClassifier
+        from hedgerow.tables.names import find_column
+
+        self.check()
+        labels = table.labels
+        given = {
+            "alpha": parse_alpha(self.alpha, labels),
+            "segments": None if self.segment is None else find_column(table.X.columns, self.segment),
+            "delta": self.delta,
+            "holdout": self.holdout,
+            "folds": self.folds,
+            "n_jobs": self.threads,
+        }
+        model = ConformalForestClassifier(
+            self._forest(table.clusters),
+            self._measure(labels),
+            self.calibration.lower(),
+            self.conditional.lower(),
+            smoothing=self.smoothing,
+            random_state=self.seed,
+        )
+        model.set_params(**{name: value for name, value in given.items() if value is not None})
+        return model
+
+    def _measure(self, labels: list[str]) -> Any:
+        from hedgerow.measures import built_in_measures, resolve_measure
+
+        measure = resolve_measure(self.measure)
+        for name, value in {"k": self.k, "theta": parse_per_class("--theta", self.theta, labels)}.items():
+            if name not in measure.get_params():
+                takers = [title for title, kind in built_in_measures().items() if name in kind().get_params()]
+                self._refuse([name], f"--measure {' or '.join(takers)}")
+            elif value is not None:
+                measure.set_params(**{name: value})
+        return measure
+
+    def _forest(self, given_clusters: Any) -> Any:
+        from hedgerow import LocalClusters, RandomForest
+
+        kind, scheme = choice("forest", self.forest, FORESTS), self.calibration.lower()
+        if kind != "local-clusters" and scheme != "local":
+            self._refuse(_CLUSTER_OPTIONS, "--forest local-clusters or --calibration local")
+            # Transductive calibration has no use for the default forest, and grows a balanced one in its place.
+            if kind == "default" and scheme != "transductive":
+                self._refuse(_TREE_OPTIONS, "--forest breiman, balanced or local-clusters")
+                return None
+        sizes = {setting: getattr(self, name) for name, setting in _TREE_OPTIONS.items() if getattr(self, name)}
+        if self.max_features is not None:
+            sizes["max_features"] = _parse_max_features(self.max_features)
+        trees = RandomForest(balanced=kind != "breiman", **sizes)
+        trees.source()
+        if kind != "local-clusters" and scheme != "local":
+            return trees
+        require(None in (self.clusters, self.cluster_column), "--clusters and --cluster-column cannot be combined.")
+        return LocalClusters(self.clusters, clusters=given_clusters, majority=self.majority or None, forest=trees)
+
+    def _refuse(self, names: Any, needed: str) -> None:
+        for name in names:
+            require(getattr(self, name) in (None, []), f"--{name.replace('_', '-')} applies only with {needed}.")
+
+
+def _parse_max_features(text: str) -> int | float | str | None:
+    if text.lower() in ("sqrt", "log2", "all"):
+        return None if text.lower() == "all" else text.lower()
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        raise HedgerowError(
+            f"--max-features {text!r} is not allowed: give sqrt, log2, all, a count or a share."
+        ) from None

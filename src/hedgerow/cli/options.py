@@ -1,0 +1,114 @@
+"""The arguments and options that commands share.
+
+Use an alias as a parameter's type, with the default shown beside it. A parameter whose type is one of the dataclasses
+needs no default: its fields become options, and the command is given an instance.
+"""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from hedgerow.core.errors import HedgerowError, require
+
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file that 'fit' wrote.")]
+DataPath = Annotated[
+    str, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, a folder of Parquet files, or - for stdin.")
+]
+
+# These default to None.
+Output = Annotated[
+    str | None,
+    Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .gz, .parquet or .xlsx file. Default: CSV on stdout."),
+]
+Keep = Annotated[list[str] | None, Option("--keep", metavar="COL", help="Copy this column to the output. Repeatable.")]
+Alphas = Annotated[
+    list[str] | None,
+    Option("--alpha", metavar="[LABEL=]SHARE", help="The share of a class that its sets may miss. Repeatable."),
+]
+KnownTarget = Annotated[
+    str | None, Option("--target", metavar="COL", help="The column of true labels. Default: the one used in 'fit'.")
+]
+Threads = Annotated[int | None, Option("--threads", metavar="N", min=1, max=1024, help="Default: one for each core.")]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster. Needs hedgerow[dask].")
+]
+
+# These default to 0 and False.
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of every random choice.")]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table for a model that knows its columns. Read and score inside ``with reading.applied():``."""
+
+    separator: Annotated[str | None, Option(metavar="CHAR", help="The field separator, or 'tab'.")] = None
+    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None
+    dates: Annotated[str | None, Option(metavar="ORDER", help="day-first or month-first.")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as cp1251.")] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+
+    def applied(self) -> AbstractContextManager[None]:
+        from hedgerow.cli.compiling import announce_compiling
+        from hedgerow.tables.options import ReadOptions, reading_with
+
+        announce_compiling()
+        return reading_with(ReadOptions(**vars(self) | {"categories": tuple(vars(self).get("categories") or ())}))
+
+
+@dataclass(frozen=True)
+class TrainingReading(Reading):
+    """How to read a table whose columns' types are still to be learnt."""
+
+    categories: Annotated[
+        list[str] | None, Option("--category", metavar="COL", help="Read this column as categories. Repeatable.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns of a training table that are not features."""
+
+    target: Annotated[str, Option(metavar="COL", help="The column of true labels.")]
+    drop: Annotated[list[str] | None, Option(metavar="COL", help="Leave this column out. Repeatable.")] = None
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Keep rows that share this column's value, such as a customer, together."),
+    ] = None
+
+
+def parse_per_class(option: str, given: list[str] | None, labels: Any) -> float | dict[str, float] | None:
+    """One number, or numbers by label, from repeats of ``0.05`` and ``label=0.05``; None if there were none.
+
+    Beside labelled numbers, a plain one goes to the rest of ``labels``.
+    """
+    numbers: dict[str | None, float] = {}
+    for text in given or ():
+        name, equals, number = text.rpartition("=")
+        label = name.strip() if equals else None
+        require(label not in numbers, f"{option} is given twice" + (f" for {label!r}." if equals else "."))
+        try:
+            numbers[label] = float(number)
+        except ValueError:
+            raise HedgerowError(
+                f"{option} {text!r} is not allowed: give a number such as 0.05, or LABEL=0.05."
+            ) from None
+    rest = numbers.pop(None, None)
+    named = {str(label): number for label, number in numbers.items()}
+    if not named:
+        return rest
+    return named if rest is None else dict.fromkeys(map(str, labels), rest) | named
+
+
+def parse_alpha(given: list[str] | None, labels: Any) -> float | dict[str, float] | None:
+    """The ``alpha`` that ``--alpha`` asks for, checked against ``labels``, such as a model's ``classes_``."""
+    import numpy as np
+
+    from hedgerow.core.pvalues import class_alphas
+
+    alpha = parse_per_class("--alpha", given, labels)
+    if alpha is not None:
+        class_alphas(alpha, np.asarray(labels))
+    return alpha
