@@ -1,0 +1,100 @@
+"""Fit in this process, on a sample that the workers bring."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import dask
+import numpy as np
+
+from hedgerow.classifier.estimator import ConformalForestClassifier
+from hedgerow.core.errors import HedgerowError, note, require
+from hedgerow.core.limits import MAX_CATEGORIES
+from hedgerow.core.settings import choice, whole_number
+from hedgerow.core.types import Floats
+from hedgerow.distributed.census import take_census
+from hedgerow.distributed.columns import split_columns
+from hedgerow.distributed.partitions import Partitioned
+from hedgerow.distributed.sampling import gather_sample
+from hedgerow.forests.blended import BlendedSource
+from hedgerow.forests.estimator import draw_seed
+from hedgerow.forests.local_clusters import LocalClusters
+from hedgerow.tables.cells import category_code
+from hedgerow.tables.names import listed
+from hedgerow.tables.readings import CATEGORY
+from hedgerow.tables.schema import Schema
+from hedgerow.tables.values import cells_of, distinct
+
+
+def fit_partitioned(
+    model: ConformalForestClassifier,
+    table: Partitioned,
+    target: str,
+    drop: Iterable[str],
+    groups: str | None = None,
+    rows_per_class: int | None = None,
+) -> ConformalForestClassifier:
+    features, target, groups = split_columns(table.names, target, drop, groups)
+    marginal = choice("conditional", model.conditional, ("class", "marginal")) == "marginal"
+    most = None if rows_per_class is None else whole_number("rows_per_class", rows_per_class, 2)
+    require(
+        not isinstance(model.forest, LocalClusters) or model.forest.clusters is None,
+        "Given clusters belong to the rows of a whole table, so they cannot be used on Dask: let the model cluster.",
+    )
+    seed = draw_seed(model.random_state)
+    census = take_census(model, table, table.partitions([target]), target)
+    class_counts = census.counts.sum(axis=0)
+    most = (most or census.source.enough_rows or BlendedSource.enough_rows) * (len(class_counts) if marginal else 1)
+    largest = int(class_counts.sum() if marginal else class_counts.max())
+    require(
+        groups is None or largest <= most,
+        f"A sample of {most:,} of {largest:,} rows would favour large groups and lose the bound: raise rows_per_class, "
+        "or pass a sample of whole groups.",
+    )
+
+    columns = [*features, target, *([groups] if groups else [])]
+    sample = table.concat(gather_sample(table.partitions(columns), census, columns, target, most, marginal, seed))
+    labels = table.labels(sample[target])
+    sampled_classes = {census.codes[value] for value in distinct(cells_of(sample[target])).values}
+    if lost := sorted(set(census.codes.values()) - sampled_classes):
+        raise HedgerowError(
+            f"A uniform sample of {most:,} rows holds none of class {listed(census.classes[lost].tolist())}: "
+            "raise rows_per_class, or keep the bound in each class (conditional='class')."
+        )
+    model.fit(sample[features], labels, sample[groups] if groups else None)
+    model.class_counts_ = class_counts
+    if largest > most:
+        model.schema_ = _with_every_category(model.schema_, table)
+        if rows_per_class is None and (marginal or model.segments is not None or not census.source.enough_rows):
+            note(f"The model was fitted on a random {len(sample):,} of the table's {class_counts.sum():,} rows.")
+    return model
+
+
+def _with_every_category(schema: Schema, table: Partitioned) -> Schema:
+    """``schema`` with the categories of rows outside the sample, which would otherwise be reported as never seen."""
+    wanted = {
+        name: position
+        for position, (name, column) in enumerate(zip(schema.names or (), schema.columns, strict=False))
+        if column.kind == CATEGORY and not column.is_id and name in table.names
+    }
+    if not wanted:
+        return schema
+    tasks = [part.apply(partial(_category_codes, list(wanted))) for part in table.partitions(list(wanted))]
+    # Merged on the workers, because each partition may repeat a long list of categories.
+    while len(tasks) > 1:
+        tasks = [dask.delayed(_merged)(*tasks[start : start + 8]) for start in range(0, len(tasks), 8)]
+    columns = list(schema.columns)
+    for position, known in zip(wanted.values(), tasks[0].compute(), strict=True):
+        if len(known) <= MAX_CATEGORIES:
+            columns[position] = replace(columns[position], known=known)
+    return replace(schema, columns=tuple(columns))
+
+
+def _category_codes(names: list[str], frame: Any) -> list[Floats]:
+    codes = (np.array(list(map(category_code, distinct(cells_of(frame[name])).values)), np.float64) for name in names)
+    return [np.unique(found[~np.isnan(found)]) for found in codes]
+
+
+def _merged(*parts: list[Floats]) -> list[Floats]:
+    return [np.unique(np.concatenate(codes))[: MAX_CATEGORIES + 1] for codes in zip(*parts, strict=True)]

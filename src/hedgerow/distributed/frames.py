@@ -1,0 +1,120 @@
+"""The library's functions. They take Dask DataFrames, and run on whichever scheduler Dask is set to use."""
+
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import dask.dataframe as dd
+import distributed
+from dask.dataframe.dispatch import concat
+
+from hedgerow.classifier.estimator import ConformalForestClassifier
+from hedgerow.classifier.prediction import Prediction
+from hedgerow.core.errors import HedgerowWarning, require
+from hedgerow.core.pvalues import Alpha
+from hedgerow.distributed.columns import kept_names
+from hedgerow.distributed.fitting import fit_partitioned
+from hedgerow.distributed.parquet import files_of
+from hedgerow.distributed.partitions import Partition, Place
+from hedgerow.distributed.scoring import Novelties, Scorer
+from hedgerow.tables.frames import frame_like
+
+_reporting = threading.Lock()
+
+
+def fit(
+    model: ConformalForestClassifier,
+    table: Any,
+    target: str,
+    *,
+    drop: Iterable[str] = (),
+    groups: str | None = None,
+    rows_per_class: int | None = None,
+) -> ConformalForestClassifier:
+    """Fit ``model`` on all rows of the small classes and a uniform random sample of each large one, and return it.
+
+    Parameters
+    ----------
+    table : a Dask DataFrame, or the path of a Parquet file or folder.
+    target : the column of labels.
+    drop : columns to leave out.
+    groups : a column whose rows stay together, as in the estimator's ``fit``. Refused if rows have to be sampled.
+    rows_per_class : the most rows of a class to bring to this process; by default, all that the default forest uses.
+        A marginal model gets this many times the number of classes, drawn without regard to class.
+    """
+    return fit_partitioned(model, _FrameTable(_as_frame(table)), target, _as_names(drop), groups, rows_per_class)
+
+
+def predict_frame(
+    model: ConformalForestClassifier, table: Any, alpha: Alpha | None = None, keep: Iterable[str] = ()
+) -> Any:
+    """A lazy Dask DataFrame with the table's index, its ``keep`` columns, and those of ``model.predict_frame``.
+
+    ``table`` is a Dask DataFrame, or the path of a Parquet file or folder.
+    """
+    frame = _as_frame(table)
+    names, empty = list(frame.columns), dd.utils.make_meta(frame)
+    scorer = Scorer(model, alpha, empty)
+    kept = kept_names(names, _as_names(keep), scorer.blank.columns())
+    # Chosen in the graph, so that Dask reads no other column.
+    used = frame[list(dict.fromkeys([*scorer.needed(names), *kept]))]
+    work = partial(_score, kept, Place.here())
+    return used.map_partitions(work, scorer.as_task(), meta=_results(empty, kept, scorer.blank))
+
+
+class _FrameTable:
+    def __init__(self, frame: Any) -> None:
+        self.names = list(frame.columns)
+        # All columns in every pass: asked for fewer, Dask may cut the table at other rows.
+        self._frames = frame.to_delayed()
+
+    def partitions(self, columns: Sequence[str]) -> list[Partition]:
+        return [Partition(frame, Place.here(number=number)) for number, frame in enumerate(self._frames)]
+
+    def concat(self, parts: list[Any]) -> Any:
+        return concat(parts)  # Unlike pandas', this keeps a categorical column whose partitions differ in categories.
+
+    def labels(self, column: Any) -> Any:
+        return column
+
+
+def _as_frame(table: Any) -> Any:
+    if isinstance(table, str | os.PathLike):
+        table = dd.read_parquet([str(file) for file in files_of(table)])
+    require(
+        isinstance(table, dd.DataFrame),
+        f"The table is a {type(table).__name__} from {type(table).__module__.partition('.')[0]}: "
+        "give a Dask DataFrame, or the path of a Parquet file or folder.",
+    )
+    return table
+
+
+def _as_names(names: Iterable[str]) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _score(kept: dict[str, str], place: Place, frame: Any, scorer: Scorer, partition_info: Any = None) -> Any:
+    number = partition_info["number"]
+    with replace(place, number=number).entered():
+        prediction, novelties = scorer.assess(frame)
+    _report(novelties, scorer.reported, number)
+    return _results(frame, kept, prediction)
+
+
+def _results(frame: Any, kept: dict[str, str], prediction: Prediction) -> Any:
+    results = frame_like(frame, prediction.columns())
+    for position, (name, written) in enumerate(kept.items()):
+        results.insert(position, written, frame[name].array)
+    return results
+
+
+def _report(novelties: Novelties, reported: Novelties, number: int) -> None:
+    """Warn the caller. A lazy result has no end at which to give totals, so a worker speaks once for each column."""
+    with _reporting:
+        fresh = novelties.beyond(reported)
+        reported.add(fresh)
+    for sentence in fresh.sentences():
+        distributed.warn(f"Partition {number}: {sentence} Other partitions may have more.", HedgerowWarning)
