@@ -2,9 +2,10 @@
 
 import pkgutil
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import hedgerow
 from hedgerow.cli import commands
@@ -14,6 +15,15 @@ _HELP_ORDER = (
     *("demo", "fit", "predict", "evaluate", "info"),
     *("compare", "triage", "shortlist", "explain", "probabilities", "monitor", "update", "suggest"),
 )
+
+
+class _Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        # Only now, with the arguments parsed and no help asked for, is Numba worth importing.
+        from hedgerow.cli.compiling import announcing_compilation
+
+        with announcing_compilation():
+            return super().invoke(ctx)
 
 
 def build_app() -> typer.Typer:
@@ -26,7 +36,8 @@ def build_app() -> typer.Typer:
     app.callback()(_hedgerow)
     found = [file.name for file in pkgutil.iter_modules(commands.__path__) if not file.name.startswith("_")]
     for name in sorted(found, key=lambda name: (*_HELP_ORDER, name).index(name)):
-        app.command(name)(with_groups_spread(import_module(f"{commands.__name__}.{name}").command))
+        command = import_module(f"{commands.__name__}.{name}").command
+        app.command(name, cls=_Command)(with_groups_spread(command))
     return app
 
 

@@ -1,15 +1,25 @@
 """Load models and labelled tables. Tables are read, and used, inside ``with reading.applied():``."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hedgerow.cli.options import Roles
+from hedgerow.cli.progress import track_file
 from hedgerow.core.errors import require
 
 if TYPE_CHECKING:
     import polars as pl
 
     from hedgerow import ConformalForestClassifier
+
+
+class Columns(NamedTuple):
+    """The columns of each role, as the table spells them."""
+
+    features: list[str]
+    target: str
+    group: str | None
+    cluster: str | None
 
 
 @dataclass(frozen=True)
@@ -42,25 +52,29 @@ def load_model(path: str, threads: int | None = None) -> "ConformalForestClassif
 
 def load_labelled(data: str, roles: Roles, cluster_column: str | None = None) -> Labelled:
     """A whole training table. Columns that have a role are not among the features."""
-    from hedgerow.tables.reading import read_table
+    import polars as pl
 
-    table = read_table(data)
-    require(table.height, f"There are no rows in {source_name(data)}.")
-    return split_roles(table, roles, cluster_column)
-
-
-def split_roles(table: "pl.DataFrame", roles: Roles, cluster_column: str | None = None) -> Labelled:
     from hedgerow.tables.labels import file_labels
+    from hedgerow.tables.reading import read_batches
+
+    table = pl.concat(track_file(read_batches(data), "Reading"))
+    require(table.height, f"There are no rows in {source_name(data)}.")
+    columns = name_roles(table.columns, roles, cluster_column)
+    groups, clusters = (table[name] if name else None for name in (columns.group, columns.cluster))
+    return Labelled(table[columns.features], file_labels(table[columns.target]), groups, clusters)
+
+
+def name_roles(names: list[str], roles: Roles, cluster_column: str | None = None) -> Columns:
     from hedgerow.tables.names import find_column
 
-    target = find_column(table.columns, roles.target)
-    group, cluster = (name and find_column(table.columns, name) for name in (roles.group, cluster_column))
-    dropped = {find_column(table.columns, name) for name in roles.drop or ()}
+    target = find_column(names, roles.target)
+    group, cluster = (name and find_column(names, name) for name in (roles.group, cluster_column))
+    dropped = {find_column(names, name) for name in roles.drop or ()}
     require(target not in {group, *dropped}, f"Column {target!r} is the target, so it cannot be dropped or a group.")
-    features = [name for name in table.columns if name not in {target, group, cluster, *dropped}]
+    others = {target, group, cluster, *dropped}
+    features = [name for name in names if name not in others]
     require(features, "No column is left to learn from.")
-    groups, clusters = (table[name] if name else None for name in (group, cluster))
-    return Labelled(table[features], file_labels(table[target]), groups, clusters)
+    return Columns(features, target, group, cluster)
 
 
 def target_of(model: "ConformalForestClassifier", target: str | None) -> str:

@@ -1,5 +1,6 @@
 """The options that describe a model, and the estimator that they stand for."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -42,7 +43,7 @@ class ModelOptions:
     smoothing: Annotated[bool, Option("--smoothing", help="Break ties at random, for smaller sets.")] = False
     delta: Annotated[float | None, _option("SHARE", "Bound this very model's error with chance 1 - delta.")] = None
     holdout: Annotated[float | None, _option("SHARE", "The rows held out for calibration: 0.3.")] = None
-    folds: Annotated[int | None, _option("N", "The folds of cross calibration: 5.")] = None
+    folds: Annotated[int | None, _option("N", "The folds of cross calibration: 5.", min=2, max=100)] = None
     segment: Annotated[str | None, _option("COL", "Keep the bound within each value of this column.")] = None
     forest: Annotated[str, _option("NAME", "default, breiman, balanced or local-clusters.")] = "default"
     trees: Annotated[int | None, _option("N", "The number of trees: 100.", min=1)] = None
@@ -62,10 +63,11 @@ class ModelOptions:
 
         scheme = find_scheme(self.calibration).name
         choice("conditional", self.conditional, ("class", "marginal"))
-        if scheme not in ("auto", "split"):
-            self._refuse(["holdout"], "--calibration split or auto")
-        if scheme not in ("auto", "cross"):
-            self._refuse(["folds"], "--calibration cross or auto")
+        if scheme != "auto":
+            self.check_schemes([scheme])
+        for name, share in {"delta": self.delta, "holdout": self.holdout}.items():
+            if share is not None:
+                check_level(share, name)
         require(self.delta is None or not self.smoothing, "--delta and --smoothing cannot be combined.")
         alpha = parse_per_class("--alpha", self.alpha, ())
         for level in alpha.values() if isinstance(alpha, dict) else [] if alpha is None else [alpha]:
@@ -73,23 +75,32 @@ class ModelOptions:
         self._measure([])
         self._forest(None)
 
+    def check_schemes(self, used: Sequence[str]) -> None:
+        """Refuse options for schemes other than those ``used``. With auto, only a fitted model can name those."""
+        for name, scheme in {"holdout": "split", "folds": "cross"}.items():
+            if scheme not in used:
+                self._refuse([name], f"--calibration {scheme}, and this model is calibrated by {used[0]}")
+
     def build(self, table: Labelled) -> "ConformalForestClassifier":
         """The unfitted estimator for a table, which was loaded with this ``cluster_column``."""
+        return self.build_for(table.X.columns, table.labels, table.clusters)
+
+    def build_for(self, features: list[str], labels: list[str], clusters: Any = None) -> "ConformalForestClassifier":
+        """The same, for a table of which only the feature names and the different labels are at hand."""
         from hedgerow import ConformalForestClassifier
         from hedgerow.tables.names import find_column
 
         self.check()
-        labels = table.labels
         given = {
             "alpha": parse_alpha(self.alpha, labels),
-            "segments": None if self.segment is None else find_column(table.X.columns, self.segment),
+            "segments": None if self.segment is None else find_column(features, self.segment),
             "delta": self.delta,
             "holdout": self.holdout,
             "folds": self.folds,
             "n_jobs": self.threads,
         }
         model = ConformalForestClassifier(
-            self._forest(table.clusters),
+            self._forest(clusters),
             self._measure(labels),
             self.calibration.lower(),
             self.conditional.lower(),
@@ -131,7 +142,7 @@ class ModelOptions:
         require(None in (self.clusters, self.cluster_column), "--clusters and --cluster-column cannot be combined.")
         return LocalClusters(self.clusters, clusters=given_clusters, majority=self.majority or None, forest=trees)
 
-    def _refuse(self, names: Any, needed: str) -> None:
+    def _refuse(self, names: Iterable[str], needed: str) -> None:
         for name in names:
             require(getattr(self, name) in (None, []), f"--{name.replace('_', '-')} applies only with {needed}.")
 

@@ -51,11 +51,10 @@ class Reading:
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
 
     def applied(self) -> AbstractContextManager[None]:
-        from hedgerow.cli.compiling import announce_compiling
         from hedgerow.tables.options import ReadOptions, reading_with
 
-        announce_compiling()
-        return reading_with(ReadOptions(**vars(self) | {"categories": tuple(vars(self).get("categories") or ())}))
+        given: dict[str, Any] = vars(self) | {"categories": tuple(vars(self).get("categories") or ())}
+        return reading_with(ReadOptions(**given))
 
 
 @dataclass(frozen=True)

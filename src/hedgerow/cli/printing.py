@@ -56,7 +56,7 @@ def percent(share: float | None) -> str:
 
 def level(share: float) -> str:
     """A share that was chosen or proven, without needless zeros: ``5%``, ``0.01%``."""
-    return f"{100 * share:.4g}%"
+    return f"{100 * share:.4g}%" if share < 0.999 else f"{100 * share:.10g}%"
 
 
 def _harmless(text: str) -> str:

@@ -2,19 +2,19 @@
 
 import os
 import sys
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Sequence
+from contextlib import suppress
 
 import typer
 
 from hedgerow.cli.app import build_app
-from hedgerow.cli.printing import print_error, print_note
-from hedgerow.core.errors import HedgerowError, HedgerowWarning
+from hedgerow.cli.notes import notes_on_stderr
+from hedgerow.cli.printing import print_error
+from hedgerow.core.errors import HedgerowError
 from hedgerow.core.progress import show_progress
 
 FAILED = 1
+INTERRUPTED = 130
 CLOSED_PIPE = 141
 
 
@@ -22,7 +22,7 @@ def run(arguments: Sequence[str]) -> int:
     """The exit status of ``hedgerow`` with these arguments."""
     command = typer.main.get_command(build_app())
     try:
-        with _notes_on_stderr(), show_progress():
+        with notes_on_stderr(), show_progress():
             with command.make_context("hedgerow", list(arguments) or ["--help"]) as context:
                 command.invoke(context)
             sys.stdout.flush()
@@ -32,6 +32,8 @@ def run(arguments: Sequence[str]) -> int:
         usage = getattr(error, "ctx", None)
         print_error(error.format_message() + (f" (see '{usage.command_path} --help')" if usage else ""))
         return error.exit_code
+    except KeyboardInterrupt:  # polars raises this itself, on whichever thread it is working.
+        return INTERRUPTED
     except BrokenPipeError:
         _abandon_stdout()
         return CLOSED_PIPE
@@ -39,29 +41,13 @@ def run(arguments: Sequence[str]) -> int:
         print_error(str(error))
         return FAILED
     except OSError as error:
-        print_error(f"{error.filename or 'Cannot go on'}: {error.strerror or error}.")
+        print_error(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
         _abandon_stdout()
         return FAILED
     except MemoryError:
         print_error("Out of memory: use fewer rows, columns or trees.")
         return FAILED
     return 0
-
-
-@contextmanager
-def _notes_on_stderr() -> Iterator[None]:
-    """Print each different note once, without the file and line that Python would add."""
-    said: set[str] = set()
-
-    def show(message: Warning | str, *_: Any) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            print_note(str(message))
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", HedgerowWarning)
-        warnings.showwarning = show  # type: ignore[assignment]
-        yield
 
 
 def _abandon_stdout() -> None:

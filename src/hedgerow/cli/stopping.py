@@ -36,7 +36,7 @@ def _stop(number: int, _: FrameType | None) -> None:
     # Nothing can be half written unless this module was loaded, and importing here could wait on the other thread.
     atomic = sys.modules.get("hedgerow.tables.atomic")
     if discard := getattr(atomic, "discard_unfinished", None):
-        discard()
+        discard(exiting=True)
     with suppress(OSError):
         if os.isatty(2):
             os.write(2, _RESTORE_TERMINAL)  # A progress bar hides the cursor.

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hedgerow.cli.inputs import source_name, target_of
+from hedgerow.cli.progress import track_file
 from hedgerow.core.errors import note, require
-from hedgerow.core.progress import track
 
 if TYPE_CHECKING:
     import polars as pl
@@ -36,7 +36,8 @@ def encoded_batches(model: "ConformalForestClassifier", data: str) -> Iterator[t
     from hedgerow.tables.schema import describe_unseen
 
     schema, unseen = model.schema_, Counter[str]()
-    for batch in read_batches(data, batch_rows=min(BATCH_ROWS, _BATCH_RESULTS // len(model.classes_))):
+    batches = read_batches(data, batch_rows=min(BATCH_ROWS, _BATCH_RESULTS // len(model.classes_)))
+    for batch in track_file(batches, "Scoring"):
         yield batch, Rows(schema.encode(batch, unseen=unseen), schema.categorical)
     if unseen:
         note(describe_unseen(unseen))
@@ -55,7 +56,7 @@ def stream_table(
     from hedgerow.tables.writing import write_batches
 
     frames = (beside_kept(batch, keep, results(rows)) for batch, rows in encoded_batches(model, data))
-    write_batches(track(frames, None, "Scoring"), output, inputs=[data, *inputs])
+    write_batches(frames, output, inputs=[data, *inputs])
 
 
 def beside_kept(batch: "pl.DataFrame", keep: Sequence[str] | None, results: Mapping[str, Any]) -> "pl.DataFrame":
@@ -88,7 +89,7 @@ def assess_labelled(
 
     target, group = target_of(model, target), model.metadata.get("group")
     parts, codes, groups = [], [], []
-    for batch, rows in track(encoded_batches(model, data), None, "Scoring"):
+    for batch, rows in encoded_batches(model, data):
         labels = batch[find_column(batch.columns, target)]
         require(batch.height, f"There are no rows in {source_name(data)}.")
         codes.append(label_codes(model.classes_, labels))

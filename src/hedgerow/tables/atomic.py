@@ -1,7 +1,10 @@
 """Write a file whole or not at all."""
 
 import os
+import shutil
 import stat
+import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, TypeAlias
@@ -10,7 +13,11 @@ from hedgerow.core.errors import HedgerowError, require
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
+PARQUET_ENDINGS = (".parquet", ".pq")
+
 _unfinished: set[str] = set()
+# Held while something temporary is created and recorded, so that nothing is ever one without the other.
+_creating = threading.Lock()
 
 
 def refuse_overwrite(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
@@ -40,8 +47,22 @@ def whole_file(path: FilePath, *, inputs: Iterable[FilePath] = ()) -> Iterator[B
         raise HedgerowError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def discard_unfinished() -> None:
-    """Remove the temporary files of writes in progress. Any thread may call this before the process exits."""
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    """A temporary folder that ``discard_unfinished`` knows of."""
+    with _creating:
+        folder = tempfile.mkdtemp(prefix="hedgerow-")
+        _unfinished.add(folder)
+    try:
+        yield folder
+    finally:
+        _forget(folder)
+
+
+def discard_unfinished(*, exiting: bool = False) -> None:
+    """Remove the temporary files of writes in progress, from any thread. If ``exiting``, no more can be started."""
+    if exiting:
+        _creating.acquire(timeout=0.2)
     for temporary in _unfinished.copy():
         _remove(temporary)
 
@@ -51,9 +72,11 @@ def _replacement(target: str) -> Iterator[BinaryIO]:
     # Beside the target, because a rename is atomic only within one file system.
     folder, name = os.path.split(target)
     temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.part")
-    _unfinished.add(temporary)
     try:
-        with open(temporary, "xb") as file:
+        with _creating:
+            _unfinished.add(temporary)
+            file = open(temporary, "xb")  # noqa: SIM115
+        with file:
             with suppress(OSError):  # A new file keeps the permissions that the umask gives it.
                 os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
             yield file
@@ -61,13 +84,18 @@ def _replacement(target: str) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         os.replace(temporary, target)
     finally:
-        _remove(temporary)
-        _unfinished.discard(temporary)
+        _forget(temporary)
+
+
+def _forget(path: str) -> None:
+    _remove(path)
+    _unfinished.discard(path)
 
 
 def _remove(path: str) -> None:
     with suppress(OSError):
         os.remove(path)
+    shutil.rmtree(path, ignore_errors=True)
 
 
 def _is_stream(path: FilePath) -> bool:
@@ -77,7 +105,9 @@ def _is_stream(path: FilePath) -> bool:
 def _is_part_of(target: str, source: FilePath) -> bool:
     """Whether ``target`` is the input under any name, or a Parquet file within an input folder."""
     if os.path.isdir(source):
-        return target.endswith(".parquet") and target.startswith(os.path.join(os.path.realpath(source), ""))
+        return target.lower().endswith(PARQUET_ENDINGS) and target.startswith(
+            os.path.join(os.path.realpath(source), "")
+        )
     with suppress(OSError, ValueError):
         # Standard input may be redirected from the target.
         status = os.fstat(0) if os.fspath(source) == "-" else os.stat(source)

@@ -38,6 +38,8 @@ class Reading:
 
     options: ReadOptions = ReadOptions()
     rows_before: int = 0
+    # How much of the file has been handed out, for progress bars. None for a pipe, whose length is unknown.
+    share_read: float | None = None
     # Whether 1.234 can be taken at face value, as between commas. None for a table that is not from a file.
     points_are_decimal: bool | None = None
     # By column: the conventions that cells have proved, and the one taken for cells that fit both.

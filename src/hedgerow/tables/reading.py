@@ -17,7 +17,7 @@ from typing import Any
 import polars as pl
 
 from hedgerow.core.errors import HedgerowError, require
-from hedgerow.tables.atomic import FilePath
+from hedgerow.tables.atomic import PARQUET_ENDINGS, FilePath
 from hedgerow.tables.delimited import SAMPLE_BYTES, read_delimited
 from hedgerow.tables.names import find_column
 from hedgerow.tables.options import Reading, ReadOptions, current_reading, reading_with
@@ -38,10 +38,12 @@ def read_batches(source: FilePath, *, batch_rows: int = BATCH_ROWS) -> Iterator[
     """The table in order, at most ``batch_rows`` at a time. A table without rows gives one empty batch."""
     reading, path = current_reading(), os.fspath(source)
     name = "standard input" if path == "-" else path
-    reading.rows_before, reading.points_are_decimal = 0, True
+    reading.rows_before, reading.share_read, reading.points_are_decimal = 0, 0.0, True
     try:
-        for block in _read_blocks(path, name, reading):
+        for block, share in _read_blocks(path, name, reading):
+            share_per_row = ((share or 0) - (reading.share_read or 0)) / max(1, block.height)
             for batch in block.iter_slices(batch_rows):
+                reading.share_read = share and (reading.share_read or 0) + share_per_row * batch.height
                 yield batch
                 reading.rows_before += batch.height
         if not reading.rows_before:
@@ -59,7 +61,7 @@ def parquet_files(folder: FilePath) -> list[Path]:
     files = [
         file
         for file in root.rglob("*")
-        if file.suffix.lower() in (".parquet", ".pq")
+        if file.suffix.lower() in PARQUET_ENDINGS
         and file.is_file()
         and not any(part.startswith((".", "_")) for part in file.relative_to(root).parts)
     ]
@@ -67,15 +69,20 @@ def parquet_files(folder: FilePath) -> list[Path]:
     return sorted(files, key=lambda file: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(file)))
 
 
-def _read_blocks(path: str, name: str, reading: Reading) -> Iterator[pl.DataFrame]:
-    """Choose the reader by the first bytes, which a pipe has and a wrong extension does not change."""
+def _read_blocks(path: str, name: str, reading: Reading) -> Iterator[tuple[pl.DataFrame, float | None]]:
+    """Blocks of rows, each with the share of the file that it completes.
+
+    The reader is chosen by the first bytes, which a pipe has and a wrong extension does not change.
+    """
     if os.path.isdir(path):
         yield from _read_parquet(pl.scan_parquet(parquet_files(path), glob=False, hive_partitioning=True))
         return
     with ExitStack() as stack:
-        stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        start, stream = _peek(stream)
+        file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        stream: Any
+        start, stream = _peek(file)
         on_disk = path != "-" and os.path.isfile(path)
+        size = os.path.getsize(path) if on_disk else 0
         if start.startswith(_GZIP):
             (start, stream), on_disk = _peek(stack.enter_context(gzip.GzipFile(fileobj=stream))), False
         if start.startswith(_PARQUET):
@@ -84,17 +91,21 @@ def _read_blocks(path: str, name: str, reading: Reading) -> Iterator[pl.DataFram
         elif start.startswith(_WORKBOOKS):
             from hedgerow.tables.workbook import read_workbook
 
-            yield read_workbook(stream.read(), name, reading.options.sheet)
+            yield read_workbook(stream.read(), name, reading.options.sheet), 1.0
         else:
-            yield from read_delimited(start, stream, name, reading)
+            for block in read_delimited(start, stream, name, reading):
+                yield block, file.tell() / size if size else None
 
 
-def _read_parquet(scan: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+def _read_parquet(scan: pl.LazyFrame) -> Iterator[tuple[pl.DataFrame, float]]:
     # pandas and Dask store their row numbers as columns that the user never made.
     scan = scan.drop("__index_level_0__", "__null_dask_index__", strict=False)
     schema = scan.collect_schema()
-    yield pl.DataFrame(schema=schema)
-    yield from scan.collect_batches(chunk_size=max(1, min(BATCH_ROWS, _BATCH_CELLS // max(1, len(schema)))))
+    yield pl.DataFrame(schema=schema), 0.0
+    done, total = 0, scan.select(pl.len()).collect().item()
+    for block in scan.collect_batches(chunk_size=max(1, min(BATCH_ROWS, _BATCH_CELLS // max(1, len(schema))))):
+        done += block.height
+        yield block, done / max(1, total)
 
 
 def _peek(stream: Any) -> tuple[bytes, io.BufferedReader]:

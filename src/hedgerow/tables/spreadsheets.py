@@ -5,12 +5,12 @@ import math
 import re
 from collections.abc import Iterable
 from functools import cache
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import polars as pl
 
 from hedgerow.core.errors import HedgerowError, require
+from hedgerow.tables.atomic import scratch_folder
 from hedgerow.tables.cells import quoted
 
 # Excel's own limits. It keeps 15 digits of a number.
@@ -66,7 +66,7 @@ def write_workbook(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
             f"An xlsx sheet holds {MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns at most; write .csv or .parquet.",
         )
     packed = io.BytesIO()
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with scratch_folder() as scratch:
         options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True, "use_zip64": True}
         book = Workbook(packed, options)
         try:

@@ -15,7 +15,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from hedgerow.core.errors import HedgerowError
-from hedgerow.tables.atomic import FilePath, refuse_overwrite, whole_file
+from hedgerow.tables.atomic import PARQUET_ENDINGS, FilePath, refuse_overwrite, whole_file
 from hedgerow.tables.spreadsheets import defuse_formulas, flatten, write_workbook
 
 _Writer: TypeAlias = Callable[[Iterable[pl.DataFrame], Any], None]
@@ -47,7 +47,7 @@ def _choose_writer(destination: FilePath) -> _Writer:
     if extension in ("", ".csv", ".txt", ".tsv"):
         write = _write_compressed if name.endswith(".gz") else _write_delimited
         return partial(write, separator="\t" if extension == ".tsv" else ",")
-    if name.endswith((".parquet", ".pq")):
+    if name.endswith(PARQUET_ENDINGS):
         return _write_parquet
     if name.endswith(".xlsx"):
         return write_workbook

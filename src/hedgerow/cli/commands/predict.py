@@ -1,5 +1,6 @@
+from hedgerow.cli.cluster import predict_on_cluster
 from hedgerow.cli.inputs import load_model
-from hedgerow.cli.options import Alphas, DataPath, Keep, ModelPath, Output, Reading, Threads, parse_alpha
+from hedgerow.cli.options import Alphas, DataPath, Keep, ModelPath, Output, Reading, Scheduler, Threads, parse_alpha
 from hedgerow.cli.streaming import stream_table
 
 
@@ -11,13 +12,19 @@ def command(
     alpha: Alphas = None,
     keep: Keep = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     reading: Reading,
 ) -> None:
     """Write a label set and p-values for each row of a table."""
-    from hedgerow.tables.writing import check_destination
+    from hedgerow.tables.writing import check_destination, write_batches
 
     check_destination(output, [model_path, data])
     model = load_model(model_path, threads)
     levels = parse_alpha(alpha, model.classes_)
+    if scheduler is not None:
+        write_batches(predict_on_cluster(model, data, levels, keep, reading, scheduler), output)
+        return
     with reading.applied():
-        stream_table(model, data, lambda rows: model.assess_rows(rows, levels).columns(True), output, keep=keep)
+        stream_table(
+            model, data, lambda rows: model.assess_rows(rows, levels).columns(sets_as_text=True), output, keep=keep
+        )

@@ -1,0 +1,71 @@
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from hedgerow.cli.inputs import load_model
+from hedgerow.cli.options import Json, ModelPath
+from hedgerow.cli.printing import print_json, print_table, print_text
+from hedgerow.cli.promises import print_promises, promise_sentences
+
+if TYPE_CHECKING:
+    from hedgerow import ConformalForestClassifier
+
+
+def command(model_path: ModelPath, as_json: Json = False) -> None:
+    """Show a model's settings, columns and promises."""
+    from hedgerow.modelfile.model import FORMAT_VERSION
+
+    model = load_model(model_path)
+    # The number of threads belongs to a run, not to the model.
+    settings = {name: _plain(value) for name, value in model.get_params(deep=False).items() if name != "n_jobs"}
+    if as_json:
+        classes = zip(model.guarantees_.items(), model.class_counts_.tolist(), strict=True)
+        print_json(
+            {
+                "format_version": FORMAT_VERSION,
+                "metadata": model.metadata,
+                "settings": settings,
+                "columns": _columns(model),
+                "classes": {str(label): {"rows": rows} | asdict(promise) for (label, promise), rows in classes},
+                "holds_training_rows": model.calibration_.keeps_rows,
+                "promises": promise_sentences(model),
+            }
+        )
+        return
+    shown = {"format version": FORMAT_VERSION} | settings | {"forest": settings["forest"] or "default"}
+    print_table(
+        ("setting", "value"), [(name, _text(value)) for name, value in (*shown.items(), *model.metadata.items())]
+    )
+    print_text()
+    print_table(("column", "type"), _columns(model).items())
+    print_text()
+    print_promises(model)
+
+
+def _columns(model: "ConformalForestClassifier") -> dict[str, str]:
+    """Each input column's type, by name."""
+    schema = model.schema_
+    names = schema.names or [f"x{position}" for position in range(schema.n_columns)]
+    return dict(zip(names, [column.kind for column in schema.columns] or ["number"] * len(names), strict=True))
+
+
+def _plain(value: Any) -> Any:
+    """A setting in JSON's own types. A forest or a measure is its name and its parameters."""
+    if hasattr(value, "get_params"):
+        parameters = value.get_params(deep=False)
+        kept = {name: item for name, item in parameters.items() if name not in ("n_jobs", "random_state")}
+        return {"name": getattr(value, "title", type(value).__name__)} | _plain(kept)
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, dict):
+        return "-" if value is None else str(value)
+    name = value["name"] if isinstance(value.get("name"), str) else ""
+    parts = ", ".join(f"{key}={_text(item)}" for key, item in value.items() if item is not None and item is not name)
+    return f"{name}({parts})" if name and parts else name or parts
