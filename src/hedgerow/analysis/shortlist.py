@@ -1,0 +1,83 @@
+"""A list of rows of which, on average, at most a given share is not wanted."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import false_discovery_control
+
+from hedgerow.analysis.wanted import Wanted, assessed
+from hedgerow.classifier.estimator import ConformalForestClassifier
+from hedgerow.core.errors import require
+from hedgerow.core.pvalues import check_level
+from hedgerow.core.types import Array, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The listed rows.
+
+    Attributes
+    ----------
+    positions : where they stand in the table, the surest first.
+    p_other : for every row of the table, the p-value of "it is not of a wanted class".
+    q_values : for every row, the lowest false discovery rate at which it would be listed.
+    why_empty : the reason if no row is listed, else None.
+    """
+
+    wanted: Wanted
+    fdr: float
+    positions: Ints
+    p_other: Floats
+    q_values: Floats
+    why_empty: str | None
+
+    def columns(self) -> dict[str, Array]:
+        """The results for the listed rows."""
+        return {"p_other": self.p_other[self.positions], "q_value": self.q_values[self.positions]}
+
+    def __str__(self) -> str:
+        if self.why_empty:
+            return f"The shortlist is empty. {self.why_empty}"
+        return (
+            f"{len(self.positions):,} of {len(self.p_other):,} rows are listed as {self.wanted.name}. On average, at "
+            f"most {self.fdr:.1%} of such a list is of another class. That holds for the whole list, not for a part."
+        )
+
+
+def shortlist(model: ConformalForestClassifier, X: Any, *, fdr: float = 0.1, wanted: Any = None) -> Shortlist:
+    """The rows of ``X`` that are of a ``wanted`` class, with a false discovery rate of at most ``fdr``.
+
+    This is the Benjamini-Hochberg procedure on the p-values of the *other* classes: a row is listed for being unlike
+    all of them. ``X`` may be the result of ``model.assess``. By default, all classes but the commonest are wanted.
+    """
+    target, fdr, prediction = Wanted.of(model, wanted), check_level(fdr, "fdr"), assessed(model, X)
+    p_other = target.sides(prediction)[1]
+    require(len(p_other), "there are no rows to choose from")
+    q_values = false_discovery_control(p_other)
+    listed = np.flatnonzero(q_values <= fdr)
+    scores = prediction.scores[np.ix_(listed, target.columns)].min(axis=1)
+    reason = None if len(listed) else _why_empty(model, target, fdr, q_values)
+    return Shortlist(target, fdr, listed[np.lexsort((scores, p_other[listed]))], p_other, q_values, reason)
+
+
+def _why_empty(model: ConformalForestClassifier, target: Wanted, fdr: float, q_values: Floats) -> str:
+    """A list of k among m rows needs k p-values of at most fdr k / m, and none is below the pools' floor."""
+    promises = [pair for pair, wanted in zip(model.guarantees_.items(), target.columns, strict=True) if not wanted]
+    label, scarcest = max(promises, key=lambda pair: pair[1].min_alpha)
+    rows, lowest = len(q_values), float(q_values.min())
+    fewest = 1 if model.smoothing else math.ceil(rows * scarcest.min_alpha / fdr - 1e-9)
+    expected = rows * model.class_counts_[target.columns].sum() / model.class_counts_.sum()
+    if fewest > max(1, expected):
+        reason = (
+            f"Class {label!r} has {scarcest.calibration_rows:,} calibration rows, so no p-value is below "
+            f"{scarcest.min_alpha:.2g}. Among {rows:,} rows, a list at {fdr:.1%} then needs at least {fewest:,} "
+            f"entries, and only about {expected:,.0f} rows are expected to be {target.name}. "
+            f"Add calibration rows of {label!r}."
+        )
+    else:
+        reason = f"Too few rows stand out from the other classes for a false discovery rate of {fdr:.1%}."
+    if lowest > 0.99:
+        return reason
+    return f"{reason} The first list appears at a rate of {math.ceil(lowest * 1000) / 1000:.1%}."

@@ -1,0 +1,66 @@
+"""What triage and shortlists share: the classes that are looked for, and the p-values on either side."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from hedgerow.classifier.estimator import ConformalForestClassifier
+from hedgerow.classifier.prediction import Prediction
+from hedgerow.core.errors import require
+from hedgerow.core.pvalues import class_position
+from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.tables.names import listed
+
+
+def assessed(model: ConformalForestClassifier, X: Any) -> Prediction:
+    """The model's prediction for the table ``X``, or ``X`` itself if it already is one."""
+    if not isinstance(X, Prediction):
+        return model.assess(X)
+    require(np.array_equal(X.classes, model.classes_), "the prediction has other classes than the model")
+    return X
+
+
+def has_class_bounds(model: ConformalForestClassifier) -> bool:
+    return all(each.conditional == "class" and each.bound is not None for each in model.guarantees_.values())
+
+
+def wanted_columns(classes: Array, counts: Ints, wanted: Any) -> Bools:
+    """Which classes ``wanted`` names. It is a label or several; None means every class but the commonest."""
+    places = np.arange(len(classes))
+    if wanted is None:
+        return np.asarray(places != counts.argmax())
+    labels = wanted if isinstance(wanted, list | tuple | set | np.ndarray) else [wanted]
+    columns = np.isin(places, [class_position(label, classes) for label in labels])
+    require(columns.any() and not columns.all(), "the wanted labels must be some of the classes, but not all")
+    return columns
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which classes are looked for, and the calibration rows of each segment and class."""
+
+    labels: list[Any]
+    columns: Bools
+    pool_sizes: Ints
+
+    @classmethod
+    def of(cls, model: ConformalForestClassifier, wanted: Any) -> Self:
+        require(
+            has_class_bounds(model),
+            "this needs a bound for each class: fit with conditional='class' and any calibration but 'local'",
+        )
+        columns = wanted_columns(model.classes_, model.class_counts_, wanted)
+        return cls(model.classes_[columns].tolist(), columns, model.calibration_.class_sizes())
+
+    @property
+    def name(self) -> str:
+        return listed(self.labels)
+
+    def sides(self, prediction: Prediction) -> tuple[Floats, Floats]:
+        """Each row's p-values for "it is of a wanted class" and for "it is not".
+
+        The largest of several p-values is at least that of the true class, so it is valid for "one of these".
+        """
+        p = prediction.p
+        return p.max(axis=1, where=self.columns, initial=0), p.max(axis=1, where=~self.columns, initial=0)
