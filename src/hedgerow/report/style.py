@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 INK, GREY, PALE = "#1f2933", "#7b8794", "#e4e7eb"
 COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY)
+_LONGEST_LABEL = 24
 
 
 def literal(label: object) -> str:
@@ -24,4 +25,19 @@ def styled_axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     ax.grid(color=PALE, linewidth=0.6)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
+    return ax
+
+
+def short_label(label: object) -> str:
+    """A literal label that is short enough for a legend."""
+    text = str(label)
+    return literal(text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "\N{HORIZONTAL ELLIPSIS}")
+
+
+def legend_above(ax: Axes) -> Axes:
+    """Put the legend over the plot, where it hides nothing, in as many columns as its longest entry allows."""
+    longest = max(map(len, ax.get_legend_handles_labels()[1]))
+    columns = 4 if longest <= 9 else 3 if longest <= 18 else 2
+    spacing = {"handlelength": 1.3, "handletextpad": 0.5, "columnspacing": 1.1, "borderaxespad": 0.1}
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, fontsize="small", **spacing)
     return ax

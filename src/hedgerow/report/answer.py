@@ -1,0 +1,100 @@
+"""The report's opening: whether the promise was kept, in plain words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from hedgerow.analysis.metrics import Evaluation
+from hedgerow.analysis.verdicts import Verdict
+from hedgerow.schemes.guarantees import Guarantee
+
+_MOST_NAMED = 6
+
+# For each verdict, the worst first: its tone, its headline, and what it means.
+_WORDS = {
+    Verdict.BROKEN: (
+        "bad",
+        "The promise was broken for {}",
+        "It missed more than chance can explain. These rows are probably unlike those it learnt from: "
+        "calibrate it on recent rows before relying on it.",
+    ),
+    Verdict.ABOVE_ALPHA: (
+        "doubtful",
+        "More was missed than aimed for in {}",
+        "Chance does not explain the excess, though it is not clearly over the model's looser, proven limit. "
+        "These rows may be unlike those it learnt from.",
+    ),
+    Verdict.KEPT: (
+        "good",
+        "The promise was kept for {}",
+        "On these rows it stayed under that, or was over it by no more than chance explains.",
+    ),
+    Verdict.NO_PROMISE: (
+        "doubtful",
+        "This model makes no promise for {}",
+        "Its calibration has no error bound. The figures below describe these rows only.",
+    ),
+}
+
+
+def named(labels: Sequence[Any]) -> str:
+    """Some labels as typed, in quotation marks."""
+    names = [f"“{label}”" for label in labels[:_MOST_NAMED]]
+    if len(labels) > _MOST_NAMED:
+        names.append(f"{len(labels) - _MOST_NAMED:,} more")
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+@dataclass(frozen=True)
+class Answer:
+    """``always_in`` has the labels with too few calibration rows ever to be ruled out."""
+
+    tone: str
+    headline: str
+    meaning: str
+    cautions: list[str]
+    always_in: list[Any]
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, promises: dict[Any, Guarantee], smoothing: bool) -> Self:
+        given: dict[Verdict, list[Any]] = {}
+        for label, result in evaluation.classes.items():
+            given.setdefault(result.verdict, []).append(label)
+        cautions = []
+        if evaluation.overall.bound is not None:
+            verdict, subject = evaluation.overall.verdict, "all rows together"
+            cautions.append("Nothing is promised for any one class, so a rare class may be missed most of the time.")
+        else:
+            verdict = next(verdict for verdict in _WORDS if verdict in given)
+            subject = _subject(given[verdict], len(evaluation.classes), verdict == Verdict.KEPT)
+            if verdict == Verdict.BROKEN and Verdict.ABOVE_ALPHA in given:
+                cautions.append(_WORDS[Verdict.ABOVE_ALPHA][1].format(named(given[Verdict.ABOVE_ALPHA])) + ", too.")
+        if Verdict.NO_ROWS in given:
+            cautions.append(f"There were no rows of {named(given[Verdict.NO_ROWS])} to check.")
+        short = [label for label, own in promises.items() if own.calibration_rows < own.rows_needed and not smoothing]
+        if short:
+            cautions.append(
+                f"The model has too few examples of {named(short)} ever to rule {'it' if len(short) == 1 else 'them'} "
+                f"out, which adds to the review work. It needs {max(promises[label].rows_needed for label in short):,} "
+                "calibration rows in a class."
+            )
+        tone, headline, meaning = _WORDS[verdict]
+        headline = headline.format(subject)
+        if verdict == Verdict.KEPT and not evaluation.single:
+            tone, headline = "doubtful", f"{headline}, but no row got a clear answer"
+        if verdict != Verdict.NO_PROMISE:
+            meaning = f"The model should miss at most {_allowance(evaluation)}. {meaning}"
+        return cls(tone, headline, meaning, cautions, short)
+
+
+def _allowance(evaluation: Evaluation) -> str:
+    if evaluation.overall.bound is not None:
+        return f"{evaluation.overall.alpha * 100:.4g}% of all rows"
+    levels = {result.alpha for result in evaluation.classes.values()}
+    return f"{levels.pop() * 100:.4g}% of each class" if len(levels) == 1 else "a chosen share of each class"
+
+
+def _subject(labels: list[Any], classes: int, kept: bool) -> str:
+    if len(labels) == classes:
+        return "both classes" if classes == 2 else f"all {classes:,} classes"
+    return f"all {len(labels):,} classes checked" if kept and len(labels) > 2 else named(labels)

@@ -1,0 +1,110 @@
+"""One HTML page about a model's results on labelled rows. It needs no other file, no script and no network."""
+
+import io
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+
+import hedgerow
+from hedgerow.analysis.labelling import least_credible
+from hedgerow.analysis.metrics import Evaluation
+from hedgerow.analysis.workload import Workload
+from hedgerow.classifier.estimator import ConformalForestClassifier
+from hedgerow.classifier.prediction import Prediction
+from hedgerow.core.types import Ints
+from hedgerow.report import plots
+from hedgerow.report.answer import Answer, named
+from hedgerow.report.saving import save_plot
+from hedgerow.tables.atomic import FilePath, whole_file
+
+_LEAST_CREDIBLE = 10
+_BUDGETS = (0.01, 0.05, 0.1, 0.25, 0.5)
+
+
+def write_report(
+    model: ConformalForestClassifier,
+    prediction: Prediction,
+    codes: Ints,
+    path: FilePath,
+    *,
+    inputs: Iterable[FilePath] = (),
+    title: str = "Model report",
+    groups: Any = None,
+) -> None:
+    """Write the page for ``prediction = model.assess(X)`` and ``codes = label_codes(model.classes_, y)``.
+
+    The file is written whole or not at all, and never over one of the ``inputs``. ``groups`` is as for ``evaluate``.
+    """
+    codes = np.asarray(codes)
+    evaluation = Evaluation.of(model, prediction, codes, groups)
+    promises = model.guarantees(dict(zip(model.classes_.tolist(), prediction.alphas.tolist(), strict=True)))
+    answer = Answer.of(evaluation, promises, model.smoothing)
+    # A class that is in every set would make every row a suspect, and the figures about cases say nothing.
+    *rarer, _ = model.classes_[np.argsort(model.class_counts_, kind="stable")].tolist()
+    wanted = [label for label in rarer if label not in answer.always_in] or rarer
+    workload = Workload.of(prediction, codes, wanted)
+    figures = {
+        "calibration": _drawn(lambda ax: plots.plot_calibration(prediction, codes, ax)),
+        "composition": _drawn(lambda ax: plots.plot_set_composition(prediction, ax)),
+        "confidence": _drawn(lambda ax: plots.plot_confidence(prediction, codes, ax)),
+    }
+    if workload.cases:
+        figures["load"] = _drawn(lambda ax: plots.plot_review_load(prediction, codes, ax, wanted=wanted))
+    page = _template().render(
+        title=title,
+        version=hedgerow.__version__,
+        evaluation=evaluation,
+        promises=promises,
+        answer=answer,
+        rare_label=wanted[0],
+        scale=min(
+            1, max(2 * prediction.alphas.max(), *(1.25 * c.error for c in evaluation.classes.values() if c.rows))
+        ),
+        workload=workload,
+        budgets=_BUDGETS,
+        figures=figures,
+        oddest=_oddest(prediction, codes),
+    )
+    with whole_file(path, inputs=inputs) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hedgerow.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"share": _share, "level": lambda share: f"{100 * share:.4g}%", "whole": "{:,.0f}".format}
+    environment.filters["named"] = named
+    return environment.get_template("page.html")
+
+
+def _share(share: float) -> str:
+    if np.isnan(share):
+        return "\N{EN DASH}"
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def _drawn(plot: Callable[[Axes], Axes]) -> Markup:
+    """A plot as inline SVG. matplotlib escapes its text."""
+    file = io.BytesIO()
+    save_plot(plot, (4.4, 3.4), file, "svg")
+    svg = file.getvalue().decode()
+    return Markup(svg[svg.index("<svg") :])
+
+
+def _oddest(prediction: Prediction, codes: Ints) -> list[dict[str, Any]]:
+    rows = least_credible(prediction, _LEAST_CREDIBLE)
+    few = Prediction(prediction.classes, prediction.p[rows], prediction.scores[rows], prediction.alphas)
+    return [
+        {"number": row + 1, "truth": prediction.classes[codes[row]], "best": best, "credibility": p.max()}
+        for row, best, p in zip(rows, few.labels, few.p, strict=True)
+        if p.max() < 1
+    ]

@@ -1,0 +1,40 @@
+"""Draw the map of which rows a forest holds to be alike."""
+
+import os
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from hedgerow.analysis.proximity import ProximityMap
+from hedgerow.report.saving import save_plot
+from hedgerow.report.style import COLOURS, GREY, INK, legend_above, short_label, styled_axes
+from hedgerow.tables.atomic import FilePath, whole_file
+
+_MARKERS = ("o", "^", "s")
+
+
+def plot_proximity_map(layout: ProximityMap, ax: Axes | None = None) -> Axes:
+    """The sampled rows by class, and a star for each marked row. The axes have no units: only nearness matters."""
+    ax = styled_axes(ax, f"Near rows share leaves. The plane holds {layout.shown:.0%} of their spread.", "")
+    present, most = np.unique(layout.labels), len(COLOURS) * len(_MARKERS)
+    for number, label in enumerate(present[:most]):
+        turn, colour = divmod(number, len(COLOURS))
+        points, name = layout.points[layout.labels == label], short_label(layout.classes[label])
+        ax.plot(*points.T, _MARKERS[turn], color=COLOURS[colour], markersize=4, alpha=0.65, label=name)
+    if len(present) > most:
+        rest = layout.points[layout.labels >= present[most]]
+        ax.plot(*rest.T, ".", color=GREY, alpha=0.4, zorder=1, label=f"{len(present) - most} more")
+    if len(layout.marked):
+        name = "this row" if len(layout.marked) == 1 else "these rows"
+        ax.plot(*layout.marked.T, "*", color=INK, markeredgecolor="white", markersize=17, label=name)
+    ax.set(xticks=[], yticks=[])
+    ax.set_aspect("equal", "datalim")
+    return legend_above(ax)
+
+
+def save_proximity_map(layout: ProximityMap, path: FilePath) -> None:
+    """Write the map whole or not at all, in the format that the name ends in."""
+    with whole_file(path) as file:
+        save_plot(
+            lambda ax: plot_proximity_map(layout, ax), (6.4, 5.2), file, os.fspath(path).rpartition(".")[2].lower()
+        )
