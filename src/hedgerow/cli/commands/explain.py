@@ -1,0 +1,106 @@
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hedgerow.cli.inputs import load_model, source_name
+from hedgerow.cli.options import DataPath, Json, KnownTarget, ModelPath, Reading, Threads
+from hedgerow.cli.printing import percent, print_json, print_table, print_text
+from hedgerow.cli.whole_tables import read_labelled
+from hedgerow.core.errors import HedgerowError, require
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from hedgerow.analysis.explain import Explanation
+
+
+def command(
+    model_path: ModelPath,
+    data: DataPath,
+    *,
+    labelled: Annotated[str, Option(metavar="FILE", help="Labelled rows to compare with, such as the training table.")],
+    row: Annotated[int, Option(metavar="N", min=1, help="The row of DATA, counted from 1 without the header.")] = 1,
+    neighbours: Annotated[int, Option(metavar="N", min=1, help="Similar rows to show of each class.")] = 3,
+    columns: Annotated[int, Option(metavar="N", min=1, help="Columns to show.")] = 5,
+    show: Annotated[
+        list[str] | None, Option(metavar="COL", help="Show this column of similar rows. Repeatable.")
+    ] = None,
+    picture: Annotated[str | None, Option("--map", metavar="FILE", help="Draw a map: .png, .svg or .pdf.")] = None,
+    target: KnownTarget = None,
+    as_json: Json = False,
+    threads: Threads = None,
+    reading: Reading,
+) -> None:
+    """Say why one row got its answer, and show the labelled rows most like it."""
+    from hedgerow.analysis.explain import explain
+    from hedgerow.analysis.proximity import proximity_map
+    from hedgerow.tables.atomic import refuse_overwrite
+    from hedgerow.tables.frames import column_text
+    from hedgerow.tables.names import find_column
+
+    if picture is not None:
+        require(picture.lower().endswith((".png", ".svg", ".pdf")), f"Cannot write {picture}: use .png, .svg or .pdf.")
+        refuse_overwrite(picture, [model_path, data, labelled])
+    model = load_model(model_path, threads)
+    with reading.applied():
+        one, known = _one_row(data, row), read_labelled(model, labelled, target)
+        shown = [find_column(known.X.columns, name) for name in show or ()]
+        result = explain(model, one, known.X, known.y, neighbours=neighbours, columns=columns)
+        if picture is not None:
+            from hedgerow.report.proximity_map import save_proximity_map
+
+            save_proximity_map(proximity_map(model, known.X, known.y, one), picture)
+    positions = [neighbour.position for neighbour in result.neighbours]
+    names = shown or [influence.column for influence in result.influences if influence.column in known.X.columns]
+    cells = {name: column_text(known.X, name, positions) for name in names}
+    if as_json:
+        _print_as_json(result, cells)
+    else:
+        _print_in_words(result, cells, source_name(labelled))
+
+
+def _one_row(data: str, number: int) -> "pl.DataFrame":
+    from hedgerow.tables.reading import read_batches
+
+    passed = 0
+    for batch in read_batches(data):
+        if number <= passed + batch.height:
+            return batch.slice(number - passed - 1, 1)
+        passed += batch.height
+    raise HedgerowError(f"There is no row {number:,}: {source_name(data)} has {passed:,}.")
+
+
+def _print_as_json(result: "Explanation", cells: dict[str, list[str]]) -> None:
+    similar = [
+        {
+            "row": each.position + 1,
+            "label": str(each.label),
+            "proximity": each.proximity,
+            "values": {name: texts[place] for name, texts in cells.items()},
+        }
+        for place, each in enumerate(result.neighbours)
+    ]
+    p = {str(label): value for label, value in result.p.items()}
+    print_json(asdict(result) | {"prediction": str(result.prediction), "p": p, "neighbours": similar})
+
+
+def _print_in_words(result: "Explanation", cells: dict[str, list[str]], source: str) -> None:
+    print_text(result.sentences[0])
+    for sentence in result.sentences[1:]:
+        print_text(f"  {sentence}")
+    print_text()
+    print_text(f"What moved the forest's support for {result.prediction!r}, in points out of 100:")
+    print_table(
+        ("column", "value", "effect"),
+        [(each.column, each.value or "(missing)", f"{100 * each.effect:+.1f}") for each in result.influences],
+    )
+    print_text()
+    print_text(f"The most similar rows of {source}, by the share of trees that put them in the same leaf:")
+    print_table(
+        ("class", "row", "proximity", *cells),
+        [
+            (each.label, each.position + 1, percent(each.proximity), *(texts[place] for texts in cells.values()))
+            for place, each in enumerate(result.neighbours)
+        ],
+    )
