@@ -1,7 +1,7 @@
 """Load models and labelled tables. Tables are read, and used, inside ``with reading.applied():``."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from hedgerow.cli.options import Roles
 from hedgerow.cli.progress import track_file
@@ -11,15 +11,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from hedgerow import ConformalForestClassifier
-
-
-class Columns(NamedTuple):
-    """The columns of each role, as the table spells them."""
-
-    features: list[str]
-    target: str
-    group: str | None
-    cluster: str | None
 
 
 @dataclass(frozen=True)
@@ -55,26 +46,17 @@ def load_labelled(data: str, roles: Roles, cluster_column: str | None = None) ->
     import polars as pl
 
     from hedgerow.tables.labels import file_labels
+    from hedgerow.tables.names import find_column
     from hedgerow.tables.reading import read_batches
+    from hedgerow.tables.roles import split_columns
 
     table = pl.concat(track_file(read_batches(data), "Reading"))
     require(table.height, f"There are no rows in {source_name(data)}.")
-    columns = name_roles(table.columns, roles, cluster_column)
-    groups, clusters = (table[name] if name else None for name in (columns.group, columns.cluster))
-    return Labelled(table[columns.features], file_labels(table[columns.target]), groups, clusters)
-
-
-def name_roles(names: list[str], roles: Roles, cluster_column: str | None = None) -> Columns:
-    from hedgerow.tables.names import find_column
-
-    target = find_column(names, roles.target)
-    group, cluster = (name and find_column(names, name) for name in (roles.group, cluster_column))
-    dropped = {find_column(names, name) for name in roles.drop or ()}
-    require(target not in {group, *dropped}, f"Column {target!r} is the target, so it cannot be dropped or a group.")
-    others = {target, group, cluster, *dropped}
-    features = [name for name in names if name not in others]
-    require(features, "No column is left to learn from.")
-    return Columns(features, target, group, cluster)
+    cluster = cluster_column and find_column(table.columns, cluster_column)
+    dropped = [*(roles.drop or ()), *([cluster] if cluster else [])]
+    features, target, group = split_columns(table.columns, roles.target, dropped, roles.group)
+    groups, clusters = (table[name] if name else None for name in (group, cluster))
+    return Labelled(table[features], file_labels(table[target]), groups, clusters)
 
 
 def target_of(model: "ConformalForestClassifier", target: str | None) -> str:

@@ -88,12 +88,11 @@ class ModelOptions:
     def build_for(self, features: list[str], labels: list[str], clusters: Any = None) -> "ConformalForestClassifier":
         """The same, for a table of which only the feature names and the different labels are at hand."""
         from hedgerow import ConformalForestClassifier
-        from hedgerow.tables.names import find_column
 
         self.check()
         given = {
             "alpha": parse_alpha(self.alpha, labels),
-            "segments": None if self.segment is None else find_column(features, self.segment),
+            "segments": self._segment(features),
             "delta": self.delta,
             "holdout": self.holdout,
             "folds": self.folds,
@@ -109,6 +108,14 @@ class ModelOptions:
         )
         model.set_params(**{name: value for name, value in given.items() if value is not None})
         return model
+
+    def _segment(self, features: list[str]) -> str | None:
+        from hedgerow.tables.names import find_column
+
+        try:
+            return None if self.segment is None else find_column(features, self.segment)
+        except HedgerowError as error:
+            raise HedgerowError(f"--segment must be one of the columns that the model learns from. {error}") from None
 
     def _measure(self, labels: list[str]) -> Any:
         from hedgerow.measures import built_in_measures, resolve_measure

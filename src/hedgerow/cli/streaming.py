@@ -63,16 +63,9 @@ def beside_kept(batch: "pl.DataFrame", keep: Sequence[str] | None, results: Mapp
     """The kept columns of ``batch``, then the ``results``. A kept name that a result has gets ``input_`` in front."""
     import polars as pl
 
-    from hedgerow.tables.names import find_column
+    from hedgerow.tables.roles import kept_names
 
-    kept: dict[str, pl.Series] = {}
-    for name in dict.fromkeys(find_column(batch.columns, wanted) for wanted in keep or ()):
-        free = name
-        while free in results or free in kept or (free != name and free in batch.columns):
-            free = f"input_{free}"
-        if free != name:
-            note(f"The kept column {name!r} is written as {free!r}, because a result has its name.")
-        kept[free] = batch[name]
+    kept = {written: batch[name] for name, written in kept_names(batch.columns, keep or (), results).items()}
     return pl.DataFrame(kept | {name: _series(values) for name, values in results.items()})
 
 

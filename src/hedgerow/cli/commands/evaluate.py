@@ -37,7 +37,7 @@ def command(
     if report is not None:
         from hedgerow.report.page import write_report
 
-        write_report(model, prediction, codes, report, inputs=[model_path, data])
+        write_report(model, prediction, codes, report, inputs=[model_path, data], groups=groups)
     if as_json:
         print_json(evaluation.to_dict())
         return

@@ -25,13 +25,13 @@ def command(
     require(output != "-", "A model cannot go to standard output: give -o a file name.")
     refuse_overwrite(output, [data])
     options.check()
-    if scheduler is not None:
-        model = fit_on_cluster(data, roles, options, reading, scheduler)
-    else:
-        with reading.applied():
+    with reading.applied():
+        if scheduler is not None:
+            model = fit_on_cluster(data, roles, options, scheduler)
+        else:
             table = load_labelled(data, roles, options.cluster_column)
             model = options.build(table).fit(table.X, table.y, table.groups)
-        model.metadata = table.metadata
+            model.metadata = table.metadata
     options.check_schemes(model.calibration_.schemes)
     model.save(output)
     print_text(f"Fitted on {model.class_counts_.sum():,} rows and {model.n_features_in_:,} column(s). Saved {output}.")

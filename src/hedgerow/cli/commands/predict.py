@@ -1,4 +1,3 @@
-from hedgerow.cli.cluster import predict_on_cluster
 from hedgerow.cli.inputs import load_model
 from hedgerow.cli.options import Alphas, DataPath, Keep, ModelPath, Output, Reading, Scheduler, Threads, parse_alpha
 from hedgerow.cli.streaming import stream_table
@@ -21,10 +20,12 @@ def command(
     check_destination(output, [model_path, data])
     model = load_model(model_path, threads)
     levels = parse_alpha(alpha, model.classes_)
-    if scheduler is not None:
-        write_batches(predict_on_cluster(model, data, levels, keep, reading, scheduler), output)
-        return
     with reading.applied():
-        stream_table(
-            model, data, lambda rows: model.assess_rows(rows, levels).columns(sets_as_text=True), output, keep=keep
-        )
+        if scheduler is not None:
+            from hedgerow.distributed import predict_files
+
+            write_batches(predict_files(model, data, alpha=levels, keep=keep, scheduler=scheduler), output)
+        else:
+            stream_table(
+                model, data, lambda rows: model.assess_rows(rows, levels).columns(sets_as_text=True), output, keep=keep
+            )
