@@ -1,0 +1,39 @@
+"""The online protocol: predict a row, learn its label, go on."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from hedgerow.analysis.repeating import first_note_of_each_kind
+from hedgerow.analysis.trial import Trial
+from hedgerow.classifier.estimator import ConformalForestClassifier
+from hedgerow.classifier.prediction import Prediction
+from hedgerow.core.errors import require
+from hedgerow.core.progress import track
+from hedgerow.core.pvalues import Alpha
+from hedgerow.forests.estimator import require_same_length
+from hedgerow.tables.frames import take_rows
+from hedgerow.tables.labels import label_codes
+
+
+@first_note_of_each_kind()
+def predict_online(model: ConformalForestClassifier, X: Any, y: Any, alpha: Alpha | None = None) -> Trial:
+    """Predict the rows in order, each with the labels of all before it. ``model`` itself learns nothing.
+
+    Transductive and local models grow their forests on the rows learnt; the other schemes only calibrate on them.
+    """
+    alphas = model.alphas(alpha)
+    require(not model.grouped_, "the online protocol learns row by row, so it cannot keep groups apart")
+    truth = label_codes(model.classes_, y)
+    require_same_length(X, y=truth)
+    model.schema_.encode(X)  # Whatever is wrong or new in the table is said now, and of all its rows.
+    # add_calibration replaces the model's parts and never changes them, so a shallow copy is enough.
+    learner = copy(model)
+    p, scores = np.empty((2, len(truth), len(model.classes_)))
+    for place in track(range(len(truth)), len(truth), "Predicting online"):
+        row = take_rows(X, [place])
+        answer = learner.assess(row)
+        p[place], scores[place] = answer.p[0], answer.scores[0]
+        learner.add_calibration(row, model.classes_[truth[[place]]])
+    return Trial(Prediction(model.classes_, p, scores, alphas), truth, np.ones(len(truth)))
