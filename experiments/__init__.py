@@ -1,0 +1,1 @@
+"""Reproductions of the two papers. Run each from the repository's root as ``python -m experiments.NAME``."""
