@@ -10,7 +10,7 @@ from hedgerow.classifier.preparing import labelled_sample, prepare
 from hedgerow.core.errors import note, require
 from hedgerow.core.pvalues import Alpha, check_level, class_alphas, p_values
 from hedgerow.core.rows import Rows
-from hedgerow.core.settings import choice, whole_number, yes_or_no
+from hedgerow.core.settings import choice, whole_number
 from hedgerow.core.smoothing import uniform_draws
 from hedgerow.core.threads import count_threads, cut_evenly, run_each
 from hedgerow.core.types import Array, Bools, Floats
@@ -18,7 +18,7 @@ from hedgerow.forests.estimator import TableEstimator, draw_seed
 from hedgerow.measures import resolve_measure
 from hedgerow.pools import Scoring
 from hedgerow.schemes import Plan, calibrate, find_scheme
-from hedgerow.schemes.guarantees import Guarantee, guarantees, shortfalls
+from hedgerow.schemes.guarantees import Guarantee, check_delta, guarantees, shortfalls
 from hedgerow.schemes.segments import Segments
 from hedgerow.tables.atomic import FilePath
 from hedgerow.tables.frames import frame_like
@@ -43,7 +43,8 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
     n_jobs : the number of threads; -1 uses all cores. Results do not depend on it.
     random_state : the seed of the splits, the forest and the smoothing.
     segments : the name or position of a column within each of whose values the bound should hold.
-    delta : if set, the error of this very model is at most alpha with probability 1 - delta.
+    delta : if set, the error of this very model is at most alpha with probability 1 - delta. It needs held-out
+        rows and a measure that scores each row alone.
     holdout : the share of rows held out for calibration, where any are.
     folds : the number of folds of cross calibration.
 
@@ -95,7 +96,7 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         shape = (
             check_level(self.holdout, "holdout"),
             whole_number("folds", self.folds, 2, 100),
-            self._delta() is not None,
+            check_delta(self.delta, self.smoothing, measure) is not None,
         )
         source, schema, classes, labels = prepare(self.forest, X, y, scheme.regrows)
         class_alphas(self.alpha, classes)
@@ -181,10 +182,6 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
 
     def _p_and_scores(self, rows: Rows) -> tuple[Floats, Floats]:
         delta, threads, classes = self._delta(), count_threads(self.n_jobs), len(self.classes_)
-        if delta is not None:
-            require(
-                set(self.calibration_.schemes) == {"split"}, "delta needs held-out calibration: fit the model again"
-            )
         self.calibration_.segments.note_unknown(rows, "their sets hold every label")
         p, scores = np.empty((2, len(rows), classes))
 
@@ -198,9 +195,7 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         return p, scores
 
     def _delta(self) -> float | None:
-        smoothing = yes_or_no("smoothing", self.smoothing)
-        require(self.delta is None or not smoothing, "delta and smoothing cannot be combined: set smoothing=False")
-        return None if self.delta is None else check_level(self.delta, "delta")
+        return check_delta(self.delta, self.smoothing, self.calibration_.scoring.measure, self.calibration_.schemes)
 
     def _note_shortfalls(self, alpha: Alpha | None) -> None:
         sentences = shortfalls(self.guarantees(alpha), self.smoothing)

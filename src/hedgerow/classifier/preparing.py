@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_regressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
 
 from hedgerow.core.errors import require
 from hedgerow.core.rows import Sample
@@ -43,17 +43,20 @@ def prepare(forest: Any, X: Any, y: Any, regrows: bool) -> Prepared:
     elif isinstance(forest, LocalClusters):
         source = forest.source(classes, len(labels))
     else:
-        usable = not isinstance(forest, type) and all(
-            hasattr(forest, name) for name in ("fit", "predict", "get_params")
-        )
         require(
-            usable and not is_regressor(forest),
+            _is_classifier(forest),
             f"forest={forest!r} is not allowed: give None, RandomForest(), LocalClusters() or a classifier",
         )
         return Prepared(
             ExternalSource(forest, classes), Schema.learn(X, strict=not encodes_itself(forest)), classes, labels
         )
     return Prepared(source, Schema.learn(X), classes, labels)
+
+
+def _is_classifier(forest: Any) -> bool:
+    needed = ("fit", "predict", "get_params", "__sklearn_tags__")
+    estimator = not isinstance(forest, type) and all(hasattr(forest, name) for name in needed)
+    return estimator and get_tags(forest).estimator_type in ("classifier", None)
 
 
 def labelled_sample(

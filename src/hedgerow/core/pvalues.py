@@ -39,12 +39,12 @@ def p_values(ranks: Ranks, draws: Floats | None = None, delta: float | None = No
     """
     if delta is None:
         return (ranks.greater + (ranks.equal + 1 if draws is None else draws * (ranks.equal + 1))) / (ranks.size + 1)
-    from scipy.special import betaincinv
+    from scipy.special import betainccinv
 
     base = ranks.size.max(initial=0) + 1
     distinct, where = np.unique(ranks.size * base + ranks.greater + ranks.equal, return_inverse=True)
     size, at_least = np.divmod(distinct, base)
-    limits = np.where(at_least < size, betaincinv(at_least + 1, np.maximum(size - at_least, 1), 1 - delta), 1.0)
+    limits = np.where(at_least < size, betainccinv(at_least + 1, np.maximum(size - at_least, 1), delta), 1.0)
     return np.asarray(limits[where].reshape(ranks.size.shape))
 
 

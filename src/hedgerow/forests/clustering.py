@@ -115,7 +115,7 @@ class Router(Part):
 
     def check(self, layout: Layout) -> None:
         self.features.check(layout)
-        expect("feature scales", self.scales, np.float64, (len(self.features.columns) + len(self.features.codes),))
+        expect("feature scales", self.scales, np.float64, (self.features.width,))
         expect("centroids", self.centroids, np.float64, (None, len(self.scales)))
         expect("regions", self.regions, np.int64, (None, None), len(self.centroids))
         require(len(self.regions), "there are no regions")

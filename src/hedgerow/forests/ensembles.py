@@ -3,10 +3,14 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.pipeline import Pipeline
 
-from hedgerow.core.errors import HedgerowError
+from hedgerow.core.errors import HedgerowError, require
+from hedgerow.core.limits import MAX_TREES
 from hedgerow.core.types import Array, Floats
+from hedgerow.forests.estimator import table_rows
+from hedgerow.forests.random_forest import RandomForest
 
 
 def library_of(model: Any) -> set[str]:
@@ -27,8 +31,8 @@ def _innermost(model: Any, X: Any) -> tuple[Any, Any]:
 
 def _members(model: Any, X: Any) -> list[tuple[Any, Any]]:
     """An ensemble's members, each with its input."""
-    if hasattr(model, "feature_names_in_") and not hasattr(model, "named_estimators_"):
-        X = np.asarray(X)  # The members were fitted without names.
+    if not hasattr(model, "named_estimators_"):  # Only voting and stacking hand the table on as it is.
+        X = X.tocsr() if issparse(X) else np.asarray(X)
     columns = getattr(model, "estimators_features_", None)
     return [(member, X if columns is None else X[:, columns[i]]) for i, member in enumerate(model.estimators_)]
 
@@ -49,15 +53,39 @@ def leaf_ids(model: Any, X: Any) -> Array:
             f"{type(model).__name__} gives no leaves for a proximity measure; use measure='probability'"
         )
     leaves = np.asarray(leaves.toarray() if hasattr(leaves, "toarray") else leaves)
-    return np.ascontiguousarray(leaves.reshape(np.shape(X)[0], -1), np.uint32)
+    leaves = leaves.reshape(np.shape(X)[0], -1)
+    trees = leaves.shape[1]
+    require(
+        trees <= MAX_TREES, f"proximities take at most {MAX_TREES:,} trees, not {trees:,}; use measure='probability'"
+    )
+    return np.ascontiguousarray(leaves, np.uint32)
+
+
+def soft_shares(model: Any, X: Any) -> Floats:
+    """Probabilities; else leaf shares; else shares that rise with a decision function; else all on the prediction."""
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(X))
+    model, X = _innermost(model, X)
+    if isinstance(model, RandomForest):
+        return model.leaf_shares(X)
+    if not hasattr(model, "decision_function"):
+        return np.asarray(np.asarray(model.predict(X))[:, None] == model.classes_, np.float64)
+    margins = np.asarray(model.decision_function(X))
+    margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+    by_class = margins.shape[1] == len(model.classes_) and getattr(model, "decision_function_shape", "") != "ovo"
+    require(by_class or len(model.classes_) == 2, f"{type(model).__name__} must give one decision value for each class")
+    return np.asarray(0.5 + np.arctan(margins) / np.pi)
 
 
 def vote_shares(model: Any, X: Any) -> Floats:
     """For each row and each of the model's classes, the share of members that vote for it."""
     model, X = _innermost(model, X)
+    if isinstance(model, RandomForest):
+        return model.trees_.shares(table_rows(model.schema_, X), True)
     if hasattr(model, "tree_"):
         votes = [model.predict_proba(X).argmax(axis=1)]
-    elif hasattr(model, "estimators_samples_"):  # Forests and bagging, whose members predict class numbers.
+    # Forests and bagging, whose members predict class numbers. On the object, this property redraws every bag.
+    elif hasattr(type(model), "estimators_samples_"):
         votes = [member.predict(part) for member, part in _members(model, X)]
     else:
         raise HedgerowError(

@@ -9,11 +9,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from hedgerow.core.errors import require
+from hedgerow.core.errors import HedgerowError, require
+from hedgerow.core.parts import Layout
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.forests.base import Forest, Source
-from hedgerow.forests.ensembles import leaf_ids, library_of, vote_shares
+from hedgerow.forests.ensembles import leaf_ids, library_of, soft_shares, vote_shares
 from hedgerow.forests.features import PlainFeatures
 from hedgerow.tables.frames import take_rows
 
@@ -35,13 +36,7 @@ class ExternalForest(Forest):
     def shares(self, rows: Rows, hard: bool) -> Floats:
         name, shares = type(self.estimator).__name__, np.zeros((len(rows), self.n_classes))
         with _one_at_a_time:
-            X = _model_input(rows, self.features)
-            if hard:
-                found = vote_shares(self.estimator, X)
-            elif hasattr(self.estimator, "predict_proba"):
-                found = self.estimator.predict_proba(X)
-            else:
-                found = _as_shares(self.estimator, X)
+            found = (vote_shares if hard else soft_shares)(self.estimator, _model_input(rows, self.features))
         shares[:, self.columns] = np.asarray(found, np.float64).round(_DIGITS)
         require(not np.isnan(shares).any(), f"{name} gave NaN for a class probability")
         return shares
@@ -49,6 +44,22 @@ class ExternalForest(Forest):
     def leaves(self, rows: Rows) -> Array:
         with _one_at_a_time:
             return leaf_ids(self.estimator, _model_input(rows, self.features))
+
+    def check(self, layout: Layout) -> None:
+        raise HedgerowError(f"a model file cannot hold a fitted {type(self.estimator).__name__}; use joblib.dump")
+
+
+@dataclass(frozen=True)
+class Uninformed(ExternalForest):
+    """One leaf, in place of an estimator that has one class or no feature to learn from, which most would refuse."""
+
+    def shares(self, rows: Rows, hard: bool) -> Floats:
+        shares = np.zeros((len(rows), self.n_classes))
+        shares[:, self.columns] = 1 / len(self.columns)
+        return shares
+
+    def leaves(self, rows: Rows) -> Array:
+        return np.zeros((len(rows), 1), np.uint32)
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,8 @@ class ExternalSource(Source):
         if rows.original is None and not rows.is_sparse:
             features = PlainFeatures.learn(rows, keep_gaps=get_tags(estimator).input_tags.allow_nan)
         present, numbers = np.unique(sample.labels, return_inverse=True)
+        if len(present) < 2 or (features is not None and not features.width):
+            return Uninformed(estimator, None, present, sample.n_classes)
         # The user's labels keep settings such as class_weight meaningful, but XGBoost takes only 0, 1, 2...
         by_number = self.classes.dtype.kind not in "biufU" or any("xgboost" in library_of(p) for p in _parts(estimator))
         estimator.fit(_model_input(rows, features), numbers if by_number else self.classes[sample.labels])
@@ -92,14 +105,3 @@ def _model_input(rows: Rows, features: PlainFeatures | None) -> Any:
     if rows.original is not None:
         return rows.original if rows.positions is None else take_rows(rows.original, rows.positions)
     return rows.values()
-
-
-def _as_shares(estimator: Any, X: Any) -> Floats:
-    """Shares that rise with a decision function, or else are all on the predicted class."""
-    if hasattr(estimator, "leaf_shares"):
-        return np.asarray(estimator.leaf_shares(X))
-    if not hasattr(estimator, "decision_function"):
-        return np.asarray(np.asarray(estimator.predict(X))[:, None] == estimator.classes_, np.float64)
-    margins = np.asarray(estimator.decision_function(X))
-    margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
-    return np.asarray(0.5 + np.arctan(margins) / np.pi)

@@ -12,6 +12,8 @@ from hedgerow.core.types import Floats, Ints
 from hedgerow.forests.binning import repeated_values
 
 _MOST_LEVELS = 100
+# Tree libraries work in float32 and refuse larger values, and distances square them.
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class PlainFeatures(Part):
         fills = np.full(len(columns), np.nan)
         for place, column in enumerate(() if keep_gaps else columns):
             values = rows.column(column)
-            fills[place] = np.median(values[np.isfinite(values)]) if np.isfinite(values).any() else 0.0
+            values = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
+            fills[place] = np.median(values) if len(values) else 0.0
         code_columns, codes = [], []
         for column in np.flatnonzero(rows.categorical):
             values = np.sort(rows.column(column))
@@ -40,12 +43,15 @@ class PlainFeatures(Part):
             codes += common
         return cls(columns, fills, np.array(code_columns, np.int64), np.array(codes, np.float64))
 
+    @property
+    def width(self) -> int:
+        return len(self.columns) + len(self.codes)
+
     def apply(self, rows: Rows) -> Floats:
         values = rows.values().toarray() if rows.is_sparse else rows.values()
         numbers = values[:, self.columns]
-        return np.hstack(
-            [np.where(np.isfinite(numbers), numbers, self.fills), values[:, self.code_columns] == self.codes]
-        )
+        numbers = np.where(np.isfinite(numbers), numbers.clip(-_LARGEST, _LARGEST), self.fills)
+        return np.hstack([numbers, values[:, self.code_columns] == self.codes])
 
     def check(self, layout: Layout) -> None:
         for columns, values in ((self.columns, self.fills), (self.code_columns, self.codes)):

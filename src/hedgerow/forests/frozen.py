@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from hedgerow.core.errors import HedgerowError
+from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.rows import Sample
 from hedgerow.core.types import Array
 from hedgerow.forests.base import Forest, Source
@@ -31,14 +31,18 @@ class FrozenSource(Source):
 
 def adopt(estimator: Any, X: Any) -> tuple[FrozenSource, Array, Schema]:
     """A fitted estimator as a source, with its classes and the schema by which it reads tables like ``X``."""
+    name = type(estimator).__name__
+    require(hasattr(estimator, "fit"), f"a {name} cannot be frozen: pass it without FrozenEstimator")
     try:
         check_is_fitted(estimator)
     except NotFittedError:
-        name = type(estimator).__name__
         raise HedgerowError(f"the frozen {name} is not fitted: fit it, or pass it without FrozenEstimator") from None
     if isinstance(estimator, RandomForest):
         return FrozenSource(estimator.trees_), estimator.classes_, estimator.schema_
-    classes = np.asarray(estimator.classes_)
+    classes = getattr(estimator, "classes_", ())
+    one_target = len(classes) >= 2 and not isinstance(classes[0], np.ndarray)
+    require(one_target, f"the frozen {name} is not a classifier of one target with two or more classes")
+    classes = np.asarray(classes)
     forest = ExternalForest(estimator, None, np.arange(len(classes)), len(classes))
     return FrozenSource(forest), classes, Schema.learn(_own_columns(estimator, X), strict=False)
 

@@ -58,7 +58,9 @@ class LocalClusters(BaseEstimator):  # type: ignore[misc]
         """These settings, checked against a table."""
         inner = RandomForest(balanced=True) if self.forest is None else self.forest
         require(isinstance(inner, RandomForest), f"LocalClusters(forest={inner!r}) is not allowed: give a RandomForest")
-        clusters_well = self.clusterer is None or hasattr(self.clusterer, "fit_predict")
+        clusters_well = self.clusterer is None or (
+            hasattr(self.clusterer, "fit_predict") and not isinstance(self.clusterer, type)
+        )
         require(clusters_well, f"clusterer={self.clusterer!r} is not allowed: give a scikit-learn clusterer")
         given = None if self.clusters is None else group_codes(self.clusters)
         require(given is None or len(given) == n_rows, f"clusters needs one label for each of the {n_rows} rows")

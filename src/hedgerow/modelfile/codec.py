@@ -7,6 +7,7 @@ import types
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
+from enum import Enum
 from functools import cache
 from typing import Any, cast
 
@@ -17,11 +18,19 @@ from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.types import Array
 
 _PLAIN = (bool, int, float, str, type(None))
-_AS_TEXT: dict[str, tuple[type, Callable[[str], Any]]] = {
-    "datetime": (datetime.datetime, datetime.datetime.fromisoformat),
-    "date": (datetime.date, datetime.date.fromisoformat),
-    "decimal": (Decimal, Decimal),
+# For each tag: the type, how it is written, and how it is read.
+_AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
+    "datetime": (datetime.datetime, str, datetime.datetime.fromisoformat),
+    "date": (datetime.date, str, datetime.date.fromisoformat),
+    "time": (datetime.time, str, datetime.time.fromisoformat),
+    "decimal": (Decimal, str, Decimal),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
 }
+
+
+def is_scalar(value: Any) -> bool:
+    """Whether ``value`` is a single value that comes back from a file as it went in."""
+    return isinstance(value, (*_PLAIN, np.generic, *(kind for kind, _, _ in _AS_TEXT.values())))
 
 
 def _is_ours(kind: type) -> bool:
@@ -32,8 +41,8 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     """``value`` as JSON data. Its arrays are added to ``arrays``, and named in their place."""
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, _PLAIN):
-        return value
+    if isinstance(value, _PLAIN):  # An enum of numbers or text is stored as its value.
+        return value.value if isinstance(value, Enum) else value
     if isinstance(value, np.ndarray):
         if value.dtype.kind in "OT":
             return {"objects": encode(value.tolist(), arrays)}
@@ -43,9 +52,9 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
         return [encode(item, arrays) for item in value]
     if isinstance(value, Mapping):
         return {"pairs": encode(list(value.items()), arrays)}
-    for tag, (kind, _) in _AS_TEXT.items():
+    for tag, (kind, write, _) in _AS_TEXT.items():
         if isinstance(value, kind):
-            return {tag: str(value)}
+            return {tag: write(value)}
     if not (_is_ours(type(value)) and (dataclasses.is_dataclass(value) or isinstance(value, BaseEstimator))):
         raise HedgerowError(
             f"a model file cannot hold a {type(value).__name__}, which would need its code; use hedgerow's own forests "
@@ -75,7 +84,7 @@ def decode(data: Any, wanted: Any, read_array: Callable[[str], Array], place: st
     if tag == "array":
         return read_array(content)
     if tag in _AS_TEXT:
-        return _AS_TEXT[tag][1](content)
+        return _AS_TEXT[tag][2](content)
     items = decode(content, Any, read_array, place)
     require(tag in ("objects", "pairs") and isinstance(items, list), mismatch)
     return dict(items) if tag == "pairs" else np.fromiter(items, object, len(items))

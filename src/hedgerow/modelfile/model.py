@@ -11,16 +11,17 @@ from sklearn.frozen import FrozenEstimator
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.limits import MAX_CLASSES
 from hedgerow.core.parts import Layout, expect
-from hedgerow.core.pvalues import check_level, class_alphas
-from hedgerow.core.settings import choice, yes_or_no
+from hedgerow.core.pvalues import class_alphas
+from hedgerow.core.settings import choice
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Ints
 from hedgerow.forests.local_clusters import LocalClusters
 from hedgerow.forests.random_forest import RandomForest
 from hedgerow.measures import built_in_measures, resolve_measure
-from hedgerow.modelfile.codec import decode, encode
+from hedgerow.modelfile.codec import decode, encode, is_scalar
 from hedgerow.modelfile.container import Container, write_container
 from hedgerow.schemes import Calibration, schemes
+from hedgerow.schemes.guarantees import check_delta
 from hedgerow.tables.atomic import FilePath
 from hedgerow.tables.schema import Schema
 
@@ -62,9 +63,13 @@ class SavedModel:
         return cls(Settings(**settings | changes), *fitted)
 
     def write(self, path: FilePath) -> None:
+        classes = self.calibration.scoring.classes
+        for label in classes if classes.dtype == object else ():
+            kind = type(label).__name__
+            require(is_scalar(label), f"a model file cannot hold labels of type {kind}; fit on their text instead")
         arrays: dict[str, Any] = {}
         model = encode(self, arrays)
-        self.check()  # Never write a file that would not load.
+        decode(model, type(self), arrays.__getitem__).check()  # Never write a file that would not load.
         header = {"format": "hedgerow", "format_version": FORMAT_VERSION, "written_by": version("hedgerow")}
         write_container(path, header | {"model": model}, arrays)
 
@@ -112,9 +117,7 @@ class SavedModel:
         resolve_measure(self.calibration.scoring.measure)
         class_alphas(settings.alpha, classes)
         count_threads(settings.n_jobs)
-        if settings.delta is not None:
-            check_level(settings.delta, "delta")
-            require(not yes_or_no("smoothing", settings.smoothing), "delta and smoothing cannot be combined")
+        check_delta(settings.delta, settings.smoothing, self.calibration.scoring.measure, self.calibration.schemes)
 
 
 def _storable(forest: Any) -> Any:

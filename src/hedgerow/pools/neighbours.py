@@ -46,27 +46,30 @@ class NeighbourPool(Pool):
         return np.diff(self.class_starts)
 
     def rank(self, forest: Forest, rows: Rows, scoring: Scoring) -> Ranks:
+        ranks = Ranks.zeros(len(rows), len(scoring.classes))
+        if not len(self.leaves):
+            return ranks
         if scoring not in self._ready:
             weighing = Weighing(scoring, self.class_starts, self.leaves.shape[1])
             self._ready[scoring] = SharedLeaves(self.leaves), Neighbourhood(weighing, self.tallies, scoring.marginal)
         index, neighbourhood = self._ready[scoring]
-        ranks = Ranks.zeros(len(rows), len(scoring.classes))
         for block, shared in index.blocks(forest.leaves(rows)):
             ranks.add(block, neighbourhood.rank(shared))
         return ranks
 
     def extend(self, forest: Forest, sample: Sample, scoring: Scoring, threads: int) -> Self:
-        leaves = np.concatenate([self.leaves, _leaves(forest, sample.rows, threads)])
+        added = _leaves(forest, sample.rows, threads)
+        leaves = np.concatenate([self.leaves, added]) if len(self.leaves) else added
         labels = np.concatenate([np.repeat(np.arange(sample.n_classes), self.class_sizes()), sample.labels])
         return self.of(leaves, labels, scoring, threads)
 
     def check(self, forest: Forest, scoring: Scoring) -> None:
         require(isinstance(scoring.measure, ProximityMeasure), "the pool does not match the measure")
         limits = forest.leaf_limits()
-        expect("calibration leaves", self.leaves, np.uint32, (None, len(limits)))
+        expect("calibration leaves", self.leaves, np.uint32, (None, len(limits) if len(self.leaves) else 1))
         require((self.leaves < limits).all(), "a calibration leaf is not in its tree")
         expect_runs("calibration classes", self.class_starts, len(scoring.classes), len(self.leaves))
-        self.tallies.check(Weighing(scoring, self.class_starts, len(limits)))
+        self.tallies.check(Weighing(scoring, self.class_starts, self.leaves.shape[1]))
 
     @cached_property
     def _ready(self) -> dict[Scoring, tuple[SharedLeaves, Neighbourhood]]:
@@ -77,8 +80,8 @@ class NeighbourPool(Pool):
 
 
 def _leaves(forest: Forest, rows: Rows, threads: int) -> Array:
-    if not len(rows):
-        return np.empty((0, len(forest.leaf_limits())), np.uint32)
+    if not len(rows):  # Another library's model tells its number of trees only by routing a row.
+        return np.empty((0, 1), np.uint32)
     blocks = cut_evenly(len(rows), BLOCK, threads)
     return np.concatenate(run_each(lambda block: forest.leaves(rows.take(block)), blocks, threads))
 

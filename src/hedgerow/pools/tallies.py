@@ -30,7 +30,8 @@ class Tallies:
 
     def check(self, weighing: "Weighing") -> None:
         rows = len(weighing.labels)
-        expect("neighbour totals", self.totals, np.float64, (rows, 2 if weighing.k else len(weighing.sizes)), np.inf)
+        shape, most = (rows, 2 if weighing.k else len(weighing.sizes)), rows * weighing.weights.max()
+        expect("neighbour totals", self.totals, np.float64, shape, most + 1)
         expect("neighbour floors", self.floors, np.uint16, (2, rows), weighing.weights.shape[1])
 
 

@@ -22,4 +22,7 @@ class Auto(Scheme):
             return Split().fit(plan, sample)
         if OutOfBag().refusal(plan, sample):
             return (Split() if sizes.min() >= PLENTY else Cross()).fit(plan, sample)
+        if sample.groups is not None:
+            # Groups with a scarce row all train, so held-out groups would not be a fair sample of the other classes.
+            return OutOfBag().fit(plan, sample)
         return OutOfBag().fit_holding_out(plan, sample, plentiful)

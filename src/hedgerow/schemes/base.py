@@ -12,7 +12,7 @@ from hedgerow.core.pvalues import Ranks
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.types import Ints
 from hedgerow.forests.base import Source
-from hedgerow.pools import Scoring
+from hedgerow.pools import Scoring, check_measure
 from hedgerow.schemes.segments import Segments
 
 
@@ -72,6 +72,7 @@ class Calibration(Part):
 
     def check(self, layout: Layout) -> None:
         self.scoring.check(layout)
+        check_measure(self.scoring)
         self.segments.check(layout)
         require(len(self.schemes) == layout.n_classes, "the schemes do not match the classes")
 

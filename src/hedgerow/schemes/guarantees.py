@@ -1,10 +1,15 @@
 """What a fitted model promises for each class."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from hedgerow.core.errors import require
+from hedgerow.core.pvalues import check_level
+from hedgerow.core.settings import yes_or_no
 from hedgerow.core.types import Floats
+from hedgerow.measures import Measure, VoteMeasure
 from hedgerow.schemes import Calibration, find_scheme
 
 
@@ -36,9 +41,24 @@ class Guarantee:
     segments: dict[str, "Guarantee"] = field(default_factory=dict)
 
 
+def check_delta(delta: Any, smoothing: Any, measure: Measure, schemes: Iterable[str] = ()) -> float | None:
+    """``delta``, if its bound can be given: that needs held-out scores that are independent of each other."""
+    smoothed = yes_or_no("smoothing", smoothing)
+    if delta is None:
+        return None
+    require(not smoothed, "delta and smoothing cannot be combined: set smoothing=False")
+    require(
+        isinstance(measure, VoteMeasure),
+        f"delta needs independent scores, and {measure.title} scores rows by each other; use measure='probability'",
+    )
+    require(set(schemes) <= {"split"}, "delta needs held-out calibration: fit the model again")
+    return check_level(delta, "delta")
+
+
 def rows_needed(alpha: float, delta: float | None = None) -> int:
     """The fewest calibration rows with which a label can be left out at level ``alpha``, without smoothing."""
-    guess = int(1 / alpha - 1 if delta is None else math.log(delta) / math.log1p(-alpha))
+    alpha, delta = check_level(alpha), None if delta is None else check_level(delta, "delta")
+    guess = int(min(1 / alpha - 1 if delta is None else math.log(delta) / math.log1p(-alpha), 2**62))
     return next((rows for rows in (guess - 1, guess) if rows > 0 and _smallest_p(rows, delta) <= alpha), guess + 1)
 
 

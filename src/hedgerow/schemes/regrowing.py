@@ -54,7 +54,7 @@ class Regrowing(Calibration):
     def rank(self, rows: Rows) -> Ranks:
         classes = len(self.schemes)
         ranks = Ranks.zeros(len(rows), classes)
-        for place in np.flatnonzero(self.segments.of(rows) < len(self.segments)):
+        for place in range(len(rows)):
             row = rows.take(slice(place, place + 1))
             chosen = self.companions(row)
             together, labels = (
@@ -62,7 +62,7 @@ class Regrowing(Calibration):
                 self.labels[chosen],
             )
             segments, hashes = self.segments.of(together), row_hashes(together)
-            alike = segments[:-1] == segments[-1]
+            alike = (segments[:-1] == segments[-1]) & (segments[-1] < len(self.segments))
             for label in range(classes):
                 scores = self._scores(Sample(together, np.append(labels, label), classes), hashes)
                 pool = ScorePool.of(scores[:-1][alike], labels[alike], classes)

@@ -26,13 +26,14 @@ class Segments(Part):
     def learn(cls, column: str | int | None, schema: Schema, X: Any, rows: Rows) -> Self:
         if column is None:
             return cls(None, np.zeros(1), ("",))
+        require(not isinstance(column, bool), f"segments={column} is not allowed: give a column's name or position")
         feature = schema.feature_of(column)
         values, firsts = np.unique(rows.column(feature), return_index=True)
         require(
             len(values) <= MAX_SEGMENTS,
             f"column {column!r} has {len(values):,} segments; the limit is {MAX_SEGMENTS:,}",
         )
-        texts = column_text(X, column, firsts)
+        texts = column_text(schema.select(X), column, firsts)
         return cls(
             feature, values, tuple("(missing)" if np.isnan(v) else t for v, t in zip(values, texts, strict=True))
         )

@@ -8,7 +8,7 @@ import numpy as np
 from hedgerow.core.errors import require
 from hedgerow.core.parts import Layout
 from hedgerow.core.pvalues import Ranks
-from hedgerow.core.rows import Rows, Sample
+from hedgerow.core.rows import Rows, Sample, members
 from hedgerow.core.types import Ints
 from hedgerow.forests.base import Forest
 from hedgerow.pools import Pool, held_out_pool
@@ -43,9 +43,13 @@ class Staged(Calibration):
         if self.segments.feature is None and len(self.stages) == 1:
             return self.stages[0].pools[0].rank(self.stages[0].forest, rows, self.scoring)
         ranks = Ranks.zeros(len(rows), len(self.schemes))
-        for segment, inside in enumerate(self.segments.members(rows)):
+        segments, unknown = self.segments.of(rows), len(self.segments)
+        for segment, inside in enumerate(members(segments, unknown + 1)):
             for stage in self.stages if len(inside) else ():
-                ranks.add(inside, stage.pools[segment].rank(stage.forest, rows.take(inside), self.scoring))
+                ranks.add(inside, stage.pools[segment % unknown].rank(stage.forest, rows.take(inside), self.scoring))
+        # A row of an unknown segment has no pool. It borrows one only for its scores, which still choose its label.
+        for counts in (ranks.greater, ranks.equal, ranks.size):
+            counts[segments == unknown] = 0
         return ranks._replace(score=ranks.score / len(self.stages))
 
     def class_sizes(self) -> Ints:
