@@ -76,6 +76,17 @@ def mean_gaps(both: pl.DataFrame) -> pl.DataFrame:
     return both.filter(pl.col("data").is_in(PUBLIC)).group_by("method", maintain_order=True).agg(gaps)
 
 
+def claims(ours: pl.DataFrame) -> pl.DataFrame:
+    """The figures that test the paper's claims: validity, finding the minority, and accuracy at high confidence."""
+    alpha = pl.col("alpha")
+    return ours.group_by("data", "method", maintain_order=True).agg(
+        (pl.col("error") - alpha).max().alias("most error above alpha"),
+        pl.col("error_positive").filter(alpha.eq(0.05)).max().alias("positives missed at 95%"),
+        pl.col("corr+").mean().alias("mean corr+"),
+        pl.col("acc").filter(alpha.eq(0.01) | alpha.is_null()).max().alias("acc at 99%"),
+    )
+
+
 def write_results(ours: pl.DataFrame, folder: Path) -> None:
     save_table(ours, folder / "all.csv")
     for number, columns in TABLES.items():
@@ -84,6 +95,7 @@ def write_results(ours: pl.DataFrame, folder: Path) -> None:
     save_table(both, folder / "beside-the-paper.csv")
     save_table(both.filter(alpha=0.05), folder / "at-95.csv", "Beside the paper at 95% confidence")
     save_table(mean_gaps(both), folder / "gaps.csv", "Mean absolute gaps on the public sets, in points")
+    save_table(claims(ours), folder / "claims.csv", "The paper's claims")
     tables = ours.partition_by("data")
     for number, columns in FIGURES.items():
         with panels(len(columns), [table["data"][0] for table in tables], folder / f"figure{number}.png") as axes:
