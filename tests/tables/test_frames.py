@@ -36,3 +36,10 @@ def test_a_result_holds_labels_of_mixed_types(make):
     result = frame_like(X, {"label": np.array([1, "a", 1], dtype=object)})
     assert type(result) is type(X)
     assert column_text(result, "label", [0, 1]) == ["1", "a"]
+
+
+@pytest.mark.parametrize("labels", [(1, "a"), (pd.Interval(0, 1), pd.Interval(1, 2))])
+def test_labels_that_arrow_cannot_type_become_text_in_sets_too(labels):
+    sets = np.fromiter(([labels[0]], list(labels), []), object)
+    frame = frame_like(pl.DataFrame(), {"set": sets})
+    assert frame["set"].to_list() == [[str(labels[0])], list(map(str, labels)), []]

@@ -89,3 +89,12 @@ def test_file_labels_stay_as_written():
 def test_unusable_file_labels_are_refused(labels, message):
     with pytest.raises(HedgerowError, match=message):
         file_labels(pl.Series(labels))
+
+
+@pytest.mark.parametrize(
+    "y", [pd.Series(pd.date_range("2024-01-01", periods=2, tz="Asia/Tokyo")), pd.Series(pd.to_timedelta([1, 2], "D"))]
+)
+def test_times_with_a_zone_and_durations_come_back_as_given(y):
+    classes, codes = learn_labels(y)
+    assert list(classes) == list(y)
+    assert label_codes(classes, y).tolist() == codes.tolist() == [0, 1]

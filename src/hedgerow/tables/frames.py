@@ -1,6 +1,7 @@
 """Take rows and columns of a table, and build results, in the user's own kind of container."""
 
 from collections.abc import Mapping, Sequence
+from enum import Enum
 from importlib.util import find_spec
 from typing import Any
 
@@ -8,10 +9,13 @@ import numpy as np
 
 from hedgerow.core.errors import require
 from hedgerow.core.types import Array
-from hedgerow.tables.cells import cell_text
+from hedgerow.tables.cells import SCALAR_TYPES, cell_text
 from hedgerow.tables.containers import is_one_row, is_records, is_sparse, view
 from hedgerow.tables.names import find_positions
 from hedgerow.tables.values import cells_at, is_from
+
+# The units of time that Arrow has, besides whole dates.
+_UNITS = ("ms", "us", "ns")
 
 
 def count_rows(X: Any) -> int:
@@ -77,13 +81,24 @@ def frame_like(X: Any, columns: dict[str, Array]) -> Any:
 
 
 def _single_typed(values: Array) -> Any:
-    """Objects as a list that Arrow can type: labels of mixed types become text."""
-    if values.dtype.kind == "M" and np.datetime_data(values.dtype)[0] not in ("D", "ms", "us", "ns"):
-        return values.astype("datetime64[us]")
+    """Objects as a list that Arrow can type: labels of mixed or unusual types become text, in sets too."""
+    if (
+        values.dtype.kind in "Mm"
+        and values.dtype.str[1:] != "M8[D]"
+        and np.datetime_data(values.dtype)[0] not in _UNITS
+    ):
+        return values.astype(f"{values.dtype.kind}8[us]")
     if values.dtype != object:
         return values
     cells = values.tolist()
     if not cells:
         return np.empty(0, dtype=str)
-    mixed = len(set(map(type, cells)) - {type(None), list}) > 1
-    return [None if cell is None else str(cell) for cell in cells] if mixed else cells
+    kinds = {type(label) for cell in cells for label in (cell if isinstance(cell, list) else (cell,))} - {type(None)}
+    plain = len(kinds) <= 1 and all(issubclass(kind, SCALAR_TYPES) and not issubclass(kind, Enum) for kind in kinds)
+    return cells if plain else list(map(_as_text, cells))
+
+
+def _as_text(cell: Any) -> Any:
+    if isinstance(cell, list):
+        return list(map(str, cell))
+    return None if cell is None else str(cell)

@@ -104,6 +104,9 @@ def _single_column(values: Any, name: str) -> Cells:
         values = np.asarray(values) if hasattr(values, "__array__") else np.array(values, dtype=object)
     shape = tuple(values.shape)
     if len(shape) == 1:
+        # As features these become plain numbers and times, but a label must come back as it was given.
+        if getattr(values.dtype, "tz", None) is not None or values.dtype.kind == "m":
+            return cells_of(list(values))
         return cells_of(values)
     require(shape[1:] == (1,), f"{name} should be a 1d array, got an array of shape {shape} instead.")
     from sklearn.exceptions import DataConversionWarning
