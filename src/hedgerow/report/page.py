@@ -43,9 +43,7 @@ def write_report(
     evaluation = Evaluation.of(model, prediction, codes, groups)
     promises = model.guarantees(dict(zip(model.classes_.tolist(), prediction.alphas.tolist(), strict=True)))
     answer = Answer.of(evaluation, promises, model.smoothing)
-    # A class that is in every set would make every row a suspect, and the figures about cases say nothing.
-    *rarer, _ = model.classes_[np.argsort(model.class_counts_, kind="stable")].tolist()
-    wanted = [label for label in rarer if label not in answer.always_in] or rarer
+    wanted = _cases(model, answer.always_in)
     workload = Workload.of(prediction, codes, wanted)
     figures = {
         "calibration": _drawn(lambda ax: plots.plot_calibration(prediction, codes, ax)),
@@ -71,6 +69,15 @@ def write_report(
     )
     with whole_file(path, inputs=inputs) as file:
         file.write(page.encode(errors="replace"))
+
+
+def _cases(model: ConformalForestClassifier, always_in: list[Any]) -> list[Any]:
+    """The labels to catch, the rarest first: all beside a majority class or, where there is none, only the rarest."""
+    counts = model.class_counts_
+    *rarer, _ = model.classes_[np.argsort(counts, kind="stable")].tolist()
+    # A class that is in every set would make every row a suspect.
+    usable = [label for label in rarer if label not in always_in] or rarer
+    return usable if 2 * counts.max() > counts.sum() else usable[:1]
 
 
 def _template() -> jinja2.Template:
