@@ -1,4 +1,4 @@
-"""What ``--scheduler`` does for the command. Call these inside ``with reading_with(options):``."""
+"""What ``--scheduler`` does for the command. An enclosing ``reading_with`` block applies on the workers too."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -13,9 +13,9 @@ from hedgerow.core.errors import HedgerowError, note, require
 from hedgerow.core.progress import track
 from hedgerow.core.pvalues import Alpha
 from hedgerow.distributed.cluster import connected, in_order, start
-from hedgerow.distributed.columns import kept_names
 from hedgerow.distributed.fitting import fit_partitioned
 from hedgerow.distributed.parquet import ParquetTable
+from hedgerow.distributed.partitions import Place
 from hedgerow.distributed.scoring import Novelties, Scorer
 from hedgerow.tables.atomic import FilePath
 from hedgerow.tables.cells import quoted
@@ -24,6 +24,7 @@ from hedgerow.tables.frames import frame_like
 from hedgerow.tables.names import find_column
 from hedgerow.tables.options import Reading, current_reading
 from hedgerow.tables.readings import DATE
+from hedgerow.tables.roles import kept_names
 from hedgerow.tables.schema import Schema
 
 
@@ -41,7 +42,7 @@ def fit_files(
     """Fit ``model`` on a Parquet file or folder that the workers of ``scheduler`` read, and return it."""
     table = ParquetTable(source)
     require(table.rows, f"There are no rows in {source}.")
-    with connected(scheduler) as client, dask.config.set(scheduler=client):
+    with connected(scheduler) as client, dask.config.set(scheduler=client), Place(from_file=True).entered():
         fit_partitioned(model, table, target, drop or ())
     model.metadata = {"target": find_column(table.names, target)}
     return model
@@ -59,7 +60,7 @@ def predict_files(
     table = ParquetTable(source)
     scorer = Scorer(model, alpha, table.empty)
     kept = kept_names(table.names, keep or (), scorer.blank.columns())
-    partitions = table.partitions(list(dict.fromkeys([*scorer.needed(table.names), *kept])))
+    partitions = table.partitions(list(dict.fromkeys([*scorer.needed, *kept])))
     novelties, so_far = Novelties(), Reading(current_reading().options)
     with connected(scheduler) as client:
         shipped = start(client, scorer.as_task())

@@ -14,7 +14,6 @@ from hedgerow.core.limits import MAX_CATEGORIES
 from hedgerow.core.settings import choice, whole_number
 from hedgerow.core.types import Floats
 from hedgerow.distributed.census import take_census
-from hedgerow.distributed.columns import split_columns
 from hedgerow.distributed.partitions import Partitioned
 from hedgerow.distributed.sampling import gather_sample
 from hedgerow.forests.blended import BlendedSource
@@ -23,6 +22,7 @@ from hedgerow.forests.local_clusters import LocalClusters
 from hedgerow.tables.cells import category_code
 from hedgerow.tables.names import listed
 from hedgerow.tables.readings import CATEGORY
+from hedgerow.tables.roles import split_columns
 from hedgerow.tables.schema import Schema
 from hedgerow.tables.values import cells_of, distinct
 

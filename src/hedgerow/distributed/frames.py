@@ -15,12 +15,12 @@ from hedgerow.classifier.estimator import ConformalForestClassifier
 from hedgerow.classifier.prediction import Prediction
 from hedgerow.core.errors import HedgerowWarning, require
 from hedgerow.core.pvalues import Alpha
-from hedgerow.distributed.columns import kept_names
 from hedgerow.distributed.fitting import fit_partitioned
 from hedgerow.distributed.parquet import files_of
 from hedgerow.distributed.partitions import Partition, Place
 from hedgerow.distributed.scoring import Novelties, Scorer
 from hedgerow.tables.frames import frame_like
+from hedgerow.tables.roles import kept_names
 
 _reporting = threading.Lock()
 
@@ -56,12 +56,12 @@ def predict_frame(
     ``table`` is a Dask DataFrame, or the path of a Parquet file or folder.
     """
     frame = _as_frame(table)
-    names, empty = list(frame.columns), dd.utils.make_meta(frame)
+    empty = dd.utils.make_meta(frame)
     scorer = Scorer(model, alpha, empty)
-    kept = kept_names(names, _as_names(keep), scorer.blank.columns())
+    kept = kept_names(list(frame.columns), _as_names(keep), scorer.blank.columns())
     # Chosen in the graph, so that Dask reads no other column.
-    used = frame[list(dict.fromkeys([*scorer.needed(names), *kept]))]
-    work = partial(_score, kept, Place.here())
+    used = frame[list(dict.fromkeys([*scorer.needed, *kept]))]
+    work = partial(_score, kept, Place())
     return used.map_partitions(work, scorer.as_task(), meta=_results(empty, kept, scorer.blank))
 
 
@@ -72,7 +72,7 @@ class _FrameTable:
         self._frames = frame.to_delayed()
 
     def partitions(self, columns: Sequence[str]) -> list[Partition]:
-        return [Partition(frame, Place.here(number=number)) for number, frame in enumerate(self._frames)]
+        return [Partition(frame, Place(number=number)) for number, frame in enumerate(self._frames)]
 
     def concat(self, parts: list[Any]) -> Any:
         return concat(parts)  # Unlike pandas', this keeps a categorical column whose partitions differ in categories.

@@ -51,8 +51,9 @@ class _Piece:
             frame = scan.slice(self.start, self.rows).select(columns).collect()
         except (OSError, pl.exceptions.PolarsError) as error:
             raise _unreadable(f"{self.file} on a worker", error) from None
-        for name, found in frame.schema.items() if types else ():
-            require(types and found == types[name], f"Column {name!r} has another type in {self.file}: {found}.")
+        if types is not None:
+            for name, found in frame.schema.items():
+                require(found == types[name], f"Column {name!r} is {found} in {self.file}, and {types[name]} before.")
         return frame
 
 
@@ -71,7 +72,7 @@ class ParquetTable:
         partitions, rows_before = [], 0
         for piece in self._pieces:
             frame = dask.delayed(partial(piece.read, list(columns), self._folder_types))()
-            partitions.append(Partition(frame, Place.here(rows_before=rows_before)))
+            partitions.append(Partition(frame, Place(from_file=True, rows_before=rows_before)))
             rows_before += piece.rows
         return partitions
 

@@ -2,35 +2,32 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
 import dask
 
 from hedgerow.core.errors import HedgerowError
-from hedgerow.tables.options import Reading, current_reading, reading_with
+from hedgerow.tables.options import ReadOptions, current_reading, reading_with
 
 
 @dataclass(frozen=True)
 class Place:
     """Where a partition lies in its table, and how the caller reads that table."""
 
-    reading: Reading
+    options: ReadOptions = field(default_factory=lambda: current_reading().options)
+    from_file: bool = False
+    rows_before: int = 0
     # Set where the rows before the partition are not known, so that messages count rows from its start.
     number: int | None = None
 
-    @classmethod
-    def here(cls, *, rows_before: int = 0, number: int | None = None) -> "Place":
-        caller = current_reading()
-        return cls(Reading(caller.options, rows_before, caller.points_are_decimal), number)
-
     @contextmanager
     def entered(self) -> Iterator[None]:
-        """Type cells as the caller would, on a thread that does not have the caller's context."""
-        with reading_with(self.reading.options):
-            own = current_reading()
-            own.rows_before, own.points_are_decimal = self.reading.rows_before, self.reading.points_are_decimal
+        """Type cells as one process would, on a thread that does not have the caller's context."""
+        with reading_with(self.options):
+            reading = current_reading()
+            reading.rows_before, reading.points_are_decimal = self.rows_before, self.from_file or None
             try:
                 yield
             except HedgerowError as error:

@@ -1,7 +1,6 @@
 """Score one partition on a worker, and hand back as data what the estimator would say in notes."""
 
 from collections import Counter
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +12,7 @@ from hedgerow.classifier.prediction import Prediction
 from hedgerow.core.pvalues import Alpha
 from hedgerow.core.rows import Rows
 from hedgerow.schemes.segments import Segments
+from hedgerow.tables.containers import view
 from hedgerow.tables.names import find_positions
 from hedgerow.tables.schema import describe_unseen
 
@@ -44,11 +44,18 @@ class _SilentSegments(Segments):
 
 
 class Scorer:
-    """A fitted model, set up to be copied to workers. ``blank`` is its prediction for no rows."""
+    """A fitted model, set up to be copied to workers that score a table with the columns of ``empty``.
+
+    ``blank`` is its prediction for no rows, ``needed`` names the columns that it reads, and ``reported`` is what this
+    copy's process has told the user.
+    """
 
     def __init__(self, model: ConformalForestClassifier, alpha: Alpha | None, empty: Any) -> None:
         # Here, before any task runs, missing columns are refused and classes too small for alpha are noted.
         self.blank = model.assess(empty, alpha)
+        wanted, given = model.schema_.names, view(empty).names
+        positions = find_positions(given, wanted) if given and wanted else range(len(empty.columns))
+        self.needed = [empty.columns[position] for position in positions]
         self.reported = Novelties()
         self._model = copy(model)
         self._model.alpha = dict(zip(model.classes_.tolist(), self.blank.alphas.tolist(), strict=True))
@@ -56,14 +63,8 @@ class Scorer:
         silent = _SilentSegments(**vars(model.calibration_.segments))
         self._model.calibration_ = replace(model.calibration_, segments=silent)
 
-    def needed(self, names: Sequence[str]) -> list[str]:
-        """Which of a table's columns the model reads."""
-        own = self._model.schema_.names
-        return [names[position] for position in find_positions(names, own)] if own else list(names)
-
     def as_task(self) -> Any:
-        """One task that all partitions depend on: a worker fetches it once, and unlike scattered data it can be
-        made again when its worker dies."""
+        """One task for all partitions: a worker fetches it once, and unlike scattered data it outlives a worker."""
         return dask.delayed(self, traverse=False)
 
     def assess(self, frame: Any) -> tuple[Prediction, Novelties]:
