@@ -14,10 +14,12 @@ from hedgerow.forests.projections import MOST_INPUTS, Projections, count_oblique
 from hedgerow.forests.recipe import Boosting, Members, Recipe
 from hedgerow.forests.screening import screen_columns
 from hedgerow.kernels.bagging import Bags, draw_bags, gather_rows
-from hedgerow.kernels.growing import Rules, Work, grow_trees, make_work
+from hedgerow.kernels.growing import grow_trees
 from hedgerow.kernels.leaves import gradients, share_leaves, step_leaves
 from hedgerow.kernels.ordering import order_levels
 from hedgerow.kernels.types import BAG_WEIGHT
+from hedgerow.kernels.vectors import WIDTH
+from hedgerow.kernels.workspace import Rules, Work, make_work
 
 _SPARSE_WINDOW = 2048
 _BATCH_BYTES = 2**20
@@ -62,10 +64,13 @@ class Nursery:
         self._scratch = threading.local()
 
     def array(self, name: str, shape: tuple[int, ...], dtype: type) -> Array:
-        """Scratch space that a thread keeps between batches, because fresh pages cost as much as a small tree."""
+        """Scratch space that a thread keeps between batches, because fresh pages cost as much as a small tree.
+
+        A vector that starts inside it may read past its end.
+        """
         size, kept = math.prod(shape), vars(self._scratch)
-        if name not in kept or len(kept[name]) < size:
-            kept[name] = np.empty(size + size // 8, dtype)
+        if name not in kept or len(kept[name]) < size + WIDTH:
+            kept[name] = np.empty(size + size // 8 + WIDTH, dtype)
         return np.asarray(kept[name][:size].reshape(shape))
 
     def grow(self, which: slice) -> Batch:
@@ -93,17 +98,18 @@ class _Bed:
         self.edge_spans[: len(columns)] = nursery.binning.edge_starts[columns[:, None] + np.arange(2)]
         self.renumber = self._forest_columns(columns)
         self.level_bins = self._order_levels(next(self.seeds))
-        self.margins = nursery.array("margins", (self.size * nursery.recipe.obliques, nursery.n_classes), np.int32)
+        self.margins = nursery.array(
+            "margins", (self.size, nursery.n_classes * bool(nursery.recipe.boosting)), np.int32
+        )
         seeds = next(self.seeds)
         self.projections = [self._project(bag, seed) for bag, seed in enumerate(seeds) if nursery.recipe.obliques]
         self.words = nursery.array("words", (self.size,), np.int64)
 
     def grow_voters(self, members: Members) -> list[Round]:
         classes = self.nursery.n_classes
-        # With two classes, a word holds the row's weight in class 1 above its weight; with more, just its weight.
-        np.multiply(self.bags.labels, np.int64(2**32 * (classes == 2)), out=self.words)
-        self.words += 1
-        self.words *= self.bags.weights
+        halves = self.words.view(np.int32)  # Numba runs only on little-endian machines.
+        halves[::2] = self.bags.weights
+        halves[1::2] = self.bags.labels * self.bags.weights if classes == 2 else self.bags.labels
         return [self._round(members, classes, 0.0, share_leaves, np.empty(classes)) for _ in range(members.count)]
 
     def grow_boosted(self, boosting: Boosting) -> list[Round]:

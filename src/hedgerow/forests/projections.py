@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from hedgerow.core.errors import require
 from hedgerow.core.parts import expect
-from hedgerow.core.types import Array, Ints
+from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.kernels.projecting import SCORE_UNIT, TERMS, moments, normal_scores, project
 from hedgerow.kernels.types import LOG_ODDS
 
@@ -37,7 +37,7 @@ class Projections:
     def learn(
         cls, bins: Array, inputs: Ints, labels: Array, weights: Array, n_classes: int, trust: float, seed: int
     ) -> Self:
-        """One bag's projections. The linear model is a shrunken linear discriminant, scaled down by ``trust``."""
+        """One bag's projections. Its linear model is scaled down by ``trust``, and left out if that is 0."""
         size, width = len(bins), len(inputs)
         priors = np.bincount(labels, weights, n_classes) / max(1, weights.sum())
         inputs, scores = inputs.astype(np.uint32), np.empty((width, 256), np.int8)
@@ -58,13 +58,8 @@ class Projections:
             gram,
             sums,
         )
-        total, sums = gram.astype(np.float64) / SCORE_UNIT**2, sums / SCORE_UNIT
-        means = sums / np.maximum(priors, 1e-12)
-        # A fifth of the spread between classes stays in, which bounds the log-odds when they are far apart.
-        within = total - 0.8 * np.einsum("ik,jk->ij", means, sums) + np.eye(width) * (width / max(1, size) + 1e-3)
-        directions = np.linalg.solve(within, means)
-        intercepts = np.log(np.maximum(priors, 1e-6)) - trust * (directions * means).sum(axis=0) / 2
-        linear = np.column_stack([directions.T * (trust * _FIXED_POINT / SCORE_UNIT), intercepts]) * LOG_ODDS
+        total = gram.astype(np.float64) / SCORE_UNIT**2
+        linear = _discriminant(total, sums / SCORE_UNIT, priors, size, trust) if trust else np.empty((0, width + 1))
 
         random = np.random.default_rng(seed)
         terms = random.random((count_obliques(width), width)).argsort(axis=1)[:, np.arange(TERMS) % width]
@@ -93,15 +88,25 @@ class Projections:
         first, held = bins.shape[1] - self.width, np.empty(MOST_INPUTS, np.int32)
         project(bins, self.inputs, self.scores, self.terms, self.slopes, self.linear, first, held, margins)
 
-    def check(self, bags: int, columns: int, n_classes: int) -> None:
+    def check(self, bags: int, columns: int, models: int) -> None:
         expect("projection inputs", self.inputs, np.uint32, (bags, None), columns)
         width = self.inputs.shape[1]
         require(0 < width <= MOST_INPUTS, "a projection has too many inputs")
         expect("projection scores", self.scores, np.int8, (bags, width, 256))
         expect("projection terms", self.terms, np.uint8, (bags, None, TERMS), width)
         expect("projection slopes", self.slopes, np.int32, self.terms.shape)
-        expect("linear models", self.linear, np.int32, (bags, n_classes, width + 1))
+        expect("linear models", self.linear, np.int32, (bags, models, width + 1))
 
 
 def count_obliques(columns: int) -> int:
     return min(columns, MOST_OBLIQUES)
+
+
+def _discriminant(total: Floats, sums: Floats, priors: Floats, rows: int, trust: float) -> Floats:
+    """Each class's slopes and intercept by shrunken linear discriminant analysis, in the kernel's units."""
+    means, width = sums / np.maximum(priors, 1e-12), len(total)
+    # A fifth of the spread between classes stays in, which bounds the log-odds when they are far apart.
+    within = total - 0.8 * np.einsum("ik,jk->ij", means, sums) + np.eye(width) * (width / max(1, rows) + 1e-3)
+    directions = np.linalg.solve(within, means)
+    intercepts = np.log(np.maximum(priors, 1e-6)) - trust * (directions * means).sum(axis=0) / 2
+    return np.column_stack([directions.T * (trust * _FIXED_POINT / SCORE_UNIT), intercepts]) * LOG_ODDS

@@ -17,11 +17,12 @@ from hedgerow.forests.binning import Binning
 from hedgerow.forests.projections import Projections
 from hedgerow.kernels.leaves import add_chances
 from hedgerow.kernels.ordering import look_up_levels
-from hedgerow.kernels.routing import TILE, add_leaves, route
+from hedgerow.kernels.routing import WORK_SHAPE, add_leaves, route
 from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, LEAF, STEP_AT, WHOLE
 
 _BLOCK_BYTES = 2**22
 _BLOCK_LEAVES = 2**17
+_BOOSTED_WORTH = 2
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Trees(Forest):
     A node reads one of: a numeric column; a category column in its bag's order (``level_bins[level, bag]``); one of its
     bag's oblique columns. A leaf's values are row ``leaf_rows[leaf]`` of ``values``. The first ``voters`` trees hold
     class shares, and give the votes and proximities. Any others are boosted from their bag's linear model; the chances
-    that they give count for as much as the bag's voters.
+    that they give count for twice as much as the bag's voters.
     """
 
     binning: Binning
@@ -59,7 +60,7 @@ class Trees(Forest):
 
     def as_shares(self, sums: Array, hard: bool) -> Floats:
         """Support summed over all bags, as shares."""
-        return np.asarray(sums / (self.voters * (1 if hard else WHOLE * (1 + self._blends(hard)))))
+        return np.asarray(sums / (self.voters * (1 if hard else WHOLE * (1 + _BOOSTED_WORTH * self._blends(hard)))))
 
     def shares(self, rows: Rows, hard: bool) -> Floats:
         sums = np.empty((len(rows), self.values.shape[1]), np.int64)
@@ -85,7 +86,8 @@ class Trees(Forest):
         expect("trees' bags", self.tree_bags, np.int64, (None,), self.n_bags)
         require(0 < self.n_bags <= self.voters <= len(self.tree_bags) <= MAX_TREES, "the number of trees is wrong")
         if self.projections:
-            self.projections.check(self.n_bags, self._width - self.projections.width, layout.n_classes)
+            models = layout.n_classes * self._blends(False)
+            self.projections.check(self.n_bags, self._width - self.projections.width, models)
         require(self.projections or self.voters == len(self.tree_bags), "boosted trees lack their linear models")
         expect("leaf values", self.values, np.int16, (None, layout.n_classes))
         expect("nodes", self.nodes, np.uint64, (None,))
@@ -107,7 +109,7 @@ class Trees(Forest):
         bins, levels = self.binning.bins(rows, self._width - numeric)
         if len(levels):
             look_up_levels(levels, self.level_bins, bins, numeric)
-        margins = np.empty((self.n_bags if self.projections else 0, len(rows), self.values.shape[1]), np.int32)
+        margins = np.empty((self.n_bags, len(rows), self.values.shape[1] * self._blends(False)), np.int32)
         if self.projections:
             self.projections.apply(bins, margins)
         return bins, margins
@@ -116,7 +118,7 @@ class Trees(Forest):
         """The leaves of the first ``count`` trees, as (trees, rows), a few trees at a time to stay in cache."""
         rows = len(bins)
         step = min(count, max(1, _BLOCK_LEAVES // max(1, rows)))
-        buffer, work = np.empty((step, rows), np.uint32), np.empty((3, TILE), np.uint32)
+        buffer, work = np.empty((step, rows), np.uint32), np.empty(WORK_SHAPE, np.uint32)
         for start in range(0, count if rows else 0, step):
             trees = slice(start, min(start + step, count))
             reached = buffer[: trees.stop - start]
@@ -133,7 +135,7 @@ class Trees(Forest):
             add_leaves(reached, self.leaf_rows, self._votes if hard else self.values, groups[trees], sums)
         if blends:
             voted, boosted = sums.reshape(2, -1, classes)
-            add_chances(boosted, self.voters // self.n_bags, np.empty(classes, np.float32), voted)
+            add_chances(boosted, _BOOSTED_WORTH * self.voters // self.n_bags, np.empty(classes, np.float32), voted)
         return sums[:n_groups]
 
     @cached_property

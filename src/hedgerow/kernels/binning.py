@@ -3,9 +3,8 @@
 import numpy as np
 
 from hedgerow.kernels.compiling import helper, kernel
-from hedgerow.kernels.types import Array, signed, unsigned
+from hedgerow.kernels.types import MISSING, Array, signed, unsigned
 
-MISSING = 255
 MAX_EDGES = 254
 
 

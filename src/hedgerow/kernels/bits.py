@@ -1,6 +1,6 @@
 """Operations on bits and vectors that Numba does not find by itself, written in portable LLVM.
 
-Numba's cache does not notice edits here or in types.py: delete this folder's __pycache__ after making one.
+Numba's cache notices edits only in a kernel's own file: after editing another, delete this folder's __pycache__.
 """
 
 from typing import Any
@@ -9,14 +9,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from hedgerow.kernels.vectors import items_at
+
 LANES = 64
-
-
-def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    """A pointer to 64 items of a contiguous array."""
-    data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(ir.IntType(kind.dtype.bitwidth), LANES)
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer()), vector
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -27,9 +22,9 @@ def above(_: Any, array: Any, start: Any, floor: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer, vector = _lanes(context, builder, array, arguments[0], arguments[1])
+        pointer, vector = items_at(context, builder, array, arguments[0], arguments[1], LANES)
         if isinstance(floor, types.Array):
-            floors = builder.load(_lanes(context, builder, floor, arguments[2], arguments[1])[0], align=1)
+            floors = builder.load(items_at(context, builder, floor, arguments[2], arguments[1], LANES)[0], align=1)
         else:
             one = context.cast(builder, arguments[2], signature.args[2], array.dtype)
             first = builder.insert_element(ir.Constant(vector, None), one, ir.Constant(ir.IntType(32), 0))
@@ -44,7 +39,7 @@ def add_bits(_: Any, array: Any, start: Any, bits: Any) -> Any:
     """Add 1 to each of the 64 items from ``start`` whose bit is set."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer, vector = _lanes(context, builder, array, arguments[0], arguments[1])
+        pointer, vector = items_at(context, builder, array, arguments[0], arguments[1], LANES)
         ones = builder.zext(builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), LANES)), vector)
         builder.store(builder.add(builder.load(pointer, align=1), ones), pointer, align=1)
 

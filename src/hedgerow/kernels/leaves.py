@@ -41,16 +41,16 @@ def share_leaves(
 
 
 @helper
-def _softmax(margins: Array, out: Array) -> None:
+def _softmax(margins: Array, unit: int, out: Array) -> None:
     if len(margins) == 2:
-        out[1] = 1 / (1 + np.exp(np.float32(margins[0] - margins[1]) / np.float32(LOG_ODDS)))
+        out[1] = 1 / (1 + np.exp(np.float32(margins[0] - margins[1]) / np.float32(unit)))
         out[0] = 1 - out[1]
         return
     largest, total = margins[0], 0.0
     for label in range(len(margins)):
         largest = max(largest, margins[label])
     for label in range(len(margins)):
-        out[label] = np.exp(np.float32(margins[label] - largest) / np.float32(LOG_ODDS))
+        out[label] = np.exp(np.float32(margins[label] - largest) / np.float32(unit))
         total += out[label]
     for label in range(len(margins)):
         out[label] /= total
@@ -62,7 +62,7 @@ def gradients(margins: Array, bags: Bags, targets: Array, chances: Array, words:
     for bag in range(len(targets)):
         target = unsigned(targets[bag])
         for row in range(unsigned(bags.starts[bag]), unsigned(bags.starts[bag + 1])):
-            _softmax(margins[row], chances[row])
+            _softmax(margins[row], LOG_ODDS, chances[row])
             chance, weight = chances[row, target], bags.weights[row]
             slope = int(weight * ((bags.labels[row] == target) - chance))
             words[row] = slope << 32 | 1 + int(weight * max(chance * (1 - chance), 1e-3))
@@ -115,8 +115,11 @@ def step_leaves(
 
 @kernel
 def add_chances(margins: Array, worth: int, chances: Array, sums: Array) -> None:
-    """Add the class chances of ``margins`` to ``sums``, as if they were the shares of ``worth`` trees."""
+    """Add the class chances of ``margins`` to ``sums``, as if they were the shares of ``worth`` trees.
+
+    The log-odds are halved first, so that they still tell apart rows that are all unlikely to be of a class.
+    """
     for row in range(len(margins)):
-        _softmax(margins[row], chances)
+        _softmax(margins[row], 2 * LOG_ODDS, chances)
         for label in range(len(chances)):
             sums[row, label] += int(chances[label] * (worth * WHOLE) + 0.5)

@@ -6,6 +6,8 @@ from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, SHIFT_AT, STEP_AT, Array, unsigned
 
 TILE = 1024
+WORK_SHAPE = (3, TILE + 3)
+_STEPS = 6
 
 
 @helper
@@ -19,8 +21,8 @@ def _step(nodes: Array, bins: Array, row_start: Any, node: Any) -> Any:
 def route(nodes: Array, roots: Array, bins: Array, rows: int, work: Array, leaves: Array) -> None:
     """Write the leaf of each tree and row to ``leaves``, flat, tree by tree. ``bins`` is flat too, row by row.
 
-    A tile of (tree, row) pairs moves four branch-free steps at a time, and finished pairs drop out. The pairs do not
-    depend on each other, so the processor overlaps their memory reads, for a single row as for many.
+    A tile of (tree, row) pairs moves a few branch-free steps at a time, and finished pairs drop out. Four walks go
+    side by side, so the processor overlaps their memory reads, for a single row as for many.
     """
     width = unsigned(len(bins) // rows)
     at, row_starts, slots = work[0], work[1], work[2]
@@ -41,13 +43,20 @@ def route(nodes: Array, roots: Array, bins: Array, rows: int, work: Array, leave
             if row == rows:
                 tree, row = tree + 1, 0
         while active:
+            for spare in range(active, active + unsigned(3)):  # Fill the last group of four with a repeat.
+                at[spare], row_starts[spare] = at[0], row_starts[0]
+            for group in range(unsigned(0), active, unsigned(4)):
+                i, j, k, m = group, group + unsigned(1), group + unsigned(2), group + unsigned(3)
+                a, b, c, d = unsigned(at[i]), unsigned(at[j]), unsigned(at[k]), unsigned(at[m])
+                for _ in range(_STEPS):
+                    a, b = _step(nodes, bins, row_starts[i], a), _step(nodes, bins, row_starts[j], b)
+                    c, d = _step(nodes, bins, row_starts[k], c), _step(nodes, bins, row_starts[m], d)
+                at[i], at[j], at[k], at[m] = a, b, c, d
             kept = unsigned(0)
             for i in range(active):
-                node, row_start, slot = unsigned(at[i]), unsigned(row_starts[i]), slots[i]
-                for _ in range(4):
-                    node = _step(nodes, bins, row_start, node)
+                node, slot = at[i], slots[i]
                 tile[slot] = node
-                at[kept], row_starts[kept], slots[kept] = node, row_start, slot
+                at[kept], row_starts[kept], slots[kept] = node, row_starts[i], slot
                 kept += unsigned(nodes[node] >> unsigned(STEP_AT) != 0)
             active = kept
 

@@ -12,6 +12,8 @@ Array: TypeAlias = NDArray[Any]
 unsigned: Callable[[Any], Any] = np.uint64
 signed: Callable[[Any], Any] = np.int64
 
+MISSING = 255
+
 # A node is one word: | steps to the left child: 24 bits | column: 24 | shift: 8 | threshold: 8 |.
 # The right child follows the left. A row goes right when (bin + shift) mod 256 exceeds the threshold, so a shift of 1
 # turns the bin for gaps, 255, into 0 and sends gaps left. A leaf steps to itself and never goes right.
