@@ -8,9 +8,8 @@ from distributed import Client, LocalCluster
 
 from hedgerow import ConformalForestClassifier
 
-PATIENCE = 300
-# On a busy machine a killed worker restarts slowly, and by default the cluster gives it up after 15 seconds.
-PATIENT = {"distributed.comm.timeouts.connect": PATIENCE, "distributed.deploy.lost-worker-timeout": PATIENCE}
+# For a busy machine.
+PATIENT = {"distributed.comm.timeouts.connect": "300s"}
 
 
 @pytest.fixture(scope="session")
@@ -44,10 +43,16 @@ def shared_client(start_cluster):
 
 @pytest.fixture
 def client(shared_client):
-    """The shared cluster, whole again after any test that killed a worker, as Dask's scheduler for this test."""
-    shared_client.wait_for_workers(2, PATIENCE)
+    """The shared cluster, as Dask's scheduler for this test."""
     with dask.config.set(scheduler=shared_client):
         yield shared_client
+
+
+@pytest.fixture
+def own_client(start_cluster):
+    """A cluster for a test that kills a worker."""
+    with start_cluster() as client, dask.config.set(scheduler=client):
+        yield client
 
 
 @pytest.fixture(scope="session")

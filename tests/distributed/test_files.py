@@ -89,12 +89,12 @@ def test_a_table_without_rows_gives_the_header(address, model, table, tmp_path):
     assert_frame_equal(none, some.clear())
 
 
-def test_few_partitions_are_in_flight_and_a_killed_worker_loses_none(client, address, model, table, tmp_path):
-    batches = scored(model, write_parts(table, tmp_path, 50), address)
+def test_few_partitions_are_in_flight_and_a_killed_worker_loses_none(own_client, model, table, tmp_path):
+    batches = scored(model, write_parts(table, tmp_path, 50), own_client.scheduler.address)
     first = next(batches)
-    tasks = client.run_on_scheduler(lambda dask_scheduler: list(map(str, dask_scheduler.tasks)))
+    tasks = own_client.run_on_scheduler(lambda dask_scheduler: list(map(str, dask_scheduler.tasks)))
     assert 1 <= sum("work_at" in task for task in tasks) <= 5
-    holders = client.run(lambda dask_worker: (any("Scorer" in str(key) for key in dask_worker.data), os.getpid()))
+    holders = own_client.run(lambda dask_worker: (any("Scorer" in str(key) for key in dask_worker.data), os.getpid()))
     holds_model, worker = max(holders.values())
     assert holds_model
     os.kill(worker, signal.SIGKILL)

@@ -38,7 +38,7 @@ def test_a_cluster_gives_the_frame_of_one_process(client, model, new):
     assert lazy.dtypes.equals(expected.dtypes) and lazy.known_divisions
 
 
-def test_a_worker_killed_midway_changes_nothing(client, model, new, tmp_path):
+def test_a_worker_killed_midway_changes_nothing(own_client, model, new, tmp_path):
     marker, caller = tmp_path / "killed", os.getpid()
 
     def die_once(part, partition_info=None):
@@ -49,7 +49,7 @@ def test_a_worker_killed_midway_changes_nothing(client, model, new, tmp_path):
 
     table = dd.from_pandas(new, 12)
     results = predict_frame(model, table.map_partitions(die_once, meta=table._meta)).compute()
-    assert int(marker.read_text()) not in client.run(os.getpid).values()
+    assert int(marker.read_text()) not in own_client.run(os.getpid).values()
     pd.testing.assert_frame_equal(results, model.predict_frame(new), check_exact=True)
 
 
