@@ -55,6 +55,7 @@ def crepes_imblearn(features, labels, train, test, seed):
 def crepes_lightgbm(features, labels, train, test, seed):
     from lightgbm import LGBMClassifier
 
+    features = features.set_axis([f"x{i}" for i in range(features.shape[1])], axis=1)  # It refuses some names.
     return crepes_sets(
         LGBMClassifier(random_state=seed, verbose=-1), as_categories(features), labels, train, test, seed
     )

@@ -28,13 +28,15 @@ def track(items: Iterable[Item], total: int | None, task: str | None) -> Iterato
     if task is None or not _shown.get():
         yield from items
         return
-    started = printed = time.monotonic()
+    started = first = printed = time.monotonic()
     bar = None
     with show_progress(False), ExitStack() as stack:
         for done, item in enumerate(items, 1):
             yield item
             now = time.monotonic()
-            if now - started < _QUIET_SECONDS or done == total:
+            if done == 1:  # The first step may include loading kernels, so estimates start after it.
+                first = now
+            if done == 1 or now - started < _QUIET_SECONDS or done == total:
                 continue
             if bar is None:
                 from rich.console import Console
@@ -47,6 +49,6 @@ def track(items: Iterable[Item], total: int | None, task: str | None) -> Iterato
                     stack.enter_context(bar)
             bar.update(handle, completed=done)
             if not bar.live.is_started and (printed == started or now - printed > _LINE_SECONDS):
-                left = f" of {total}, about {(now - started) * (total - done) / done:.0f} s left" if total else ""
+                left = f" of {total}, about {(now - first) * (total - done) / (done - 1):.0f} s left" if total else ""
                 bar.console.print(f"{task}: step {done}{left}", highlight=False, markup=False)
                 printed = now

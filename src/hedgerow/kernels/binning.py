@@ -29,7 +29,8 @@ def choose_edges(ordered: Array, starts: Array, quantiles: Array, work: Array, e
     """Write each column's edges, one column after another, from its sorted values (gaps last).
 
     A column with few values keeps them all. Otherwise edges sit at ``quantiles``, with no value counted for more
-    than one bin's worth of rows, so that a heavy tie does not use up the bins.
+    than one bin's worth of rows, so that a heavy tie does not use up the bins. No bin spans an empty eighth of
+    the range: the edge before such a chasm moves into it.
     """
     written = 0
     for column in range(len(counts)):
@@ -46,13 +47,17 @@ def choose_edges(ordered: Array, starts: Array, quantiles: Array, work: Array, e
                 work[1, distinct] = mass
                 distinct += 1
                 run = 0
-        count = passed = 0
+        count, passed, after_chasm = 0, 0, False
         for i in range(distinct - 1):
             before = passed
             while passed < MAX_EDGES and quantiles[passed] * mass <= work[1, i]:
                 passed += 1
-            if distinct <= MISSING or passed > before:
-                low, high = work[0, i], work[0, i + 1]
+            low, high = work[0, i], work[0, i + 1]
+            chasm = high - low > (work[0, distinct - 1] - work[0, 0]) / 8
+            if distinct <= MISSING or passed > before or chasm:
+                if distinct > MISSING and passed == before and count and not after_chasm:
+                    count -= 1
+                count, after_chasm = min(count, MAX_EDGES - 1), chasm
                 middle = low / 2 + high / 2
                 edges[written + count] = middle if low <= middle < high else low
                 count += 1

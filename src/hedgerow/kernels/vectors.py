@@ -114,7 +114,9 @@ def load(_: Any, array: Any, start: Any) -> Any:
     """Sixteen items of a uint8 or int32 array, which must have room for them."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.zext(builder.load(items_at(context, builder, array, *arguments, WIDTH)[0], align=1), _INTS)
+        return builder.zext(
+            builder.load(items_at(context, builder, array, arguments[0], arguments[1], WIDTH)[0], align=1), _INTS
+        )
 
     return _int_vector(array, types.int64), generate
 
@@ -124,6 +126,6 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     """Write a vector to an int32 array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], items_at(context, builder, array, *arguments[:2], WIDTH)[0], align=1)
+        builder.store(arguments[2], items_at(context, builder, array, arguments[0], arguments[1], WIDTH)[0], align=1)
 
     return types.none(array, types.int64, _int_vector), generate

@@ -1,8 +1,8 @@
 """The settings and scratch space of a growing tree.
 
 Each row carries one packed word, with a positive weight H in its low half, so one add updates both halves. The high
-half holds a signed value G: the row's weight if it is in the second of two classes, or else 0; or a gradient, with H its
-curvature. While a node has three or more classes, the high half holds the row's class instead.
+half holds a signed value G: the row's weight if it is in the second of two classes, or else 0; or a gradient, with H
+its curvature. While a node has three or more classes, the high half holds the row's class instead.
 """
 
 from typing import NamedTuple

@@ -1,0 +1,156 @@
+"""Time the whole job (fit, calibrate, predict sets) beside MAPIE and crepes over two forests.
+
+Every stack gets the same numeric matrix, the same 70:30 split and all cores, holds out 30% of the training rows, and
+grows 100 full trees. Each runs in a process of its own, after a small warm-up.
+"""
+
+import argparse
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import make_classification
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.recipes import ALPHA, hold_out
+from benchmarks.tables import load_table, text_columns
+from benchmarks.timing import (
+    describe_machine,
+    geometric_mean,
+    in_new_process,
+    median_seconds,
+    memory_mb,
+    print_table,
+    restart_peak,
+)
+
+REAL = ["splice", "spambase", "mammography", "vehicle_claim_fraud", "bank_marketing", "shuttle"]
+GENERATED = {"generated 200,000 x 50": (200_000, 50), "generated 1,000,000 x 20": (1_000_000, 20)}
+
+
+def load_matrix(name, folder):
+    if name in GENERATED:
+        return make_classification(*GENERATED[name], n_informative=10, weights=[0.95], random_state=0)
+    features, labels = load_table(name, folder)
+    codes = {column: features[column].astype("category").cat.codes for column in text_columns(features)}
+    return np.ascontiguousarray(features.assign(**codes), float), np.unique(labels, return_inverse=True)[1]
+
+
+def peer_forest(library):
+    if library == "oneDAL":
+        from sklearnex.ensemble import RandomForestClassifier
+    else:
+        from sklearn.ensemble import RandomForestClassifier
+    return RandomForestClassifier(100, n_jobs=-1, random_state=0)
+
+
+# A stack fits and calibrates, and returns two functions of new rows: their sets, and their class scores.
+
+
+def mapie_stack(library, X, y):
+    from mapie.classification import SplitConformalClassifier
+
+    proper, calibration = hold_out(np.arange(len(y)), y, 0)
+    forest = peer_forest(library).fit(X[proper], y[proper])
+    model = SplitConformalClassifier(forest, confidence_level=1 - ALPHA).conformalize(X[calibration], y[calibration])
+    return model.predict_set, forest.predict_proba
+
+
+def crepes_stack(library, X, y):
+    from crepes import WrapClassifier
+
+    proper, calibration = hold_out(np.arange(len(y)), y, 0)
+    model = WrapClassifier(peer_forest(library))
+    model.fit(X[proper], y[proper])
+    model.calibrate(X[calibration], y[calibration], class_cond=True)
+    return partial(model.predict_set, confidence=1 - ALPHA, smoothing=False), model.predict_proba
+
+
+def our_stack(like_for_like, threads, X, y):
+    from hedgerow import ConformalForestClassifier, RandomForest
+
+    settings = {"forest": RandomForest(100), "calibration": "split"} if like_for_like else {}
+    model = ConformalForestClassifier(**settings, n_jobs=threads, random_state=0).fit(X, y)
+    return model.predict_set, lambda rows: 1 - model.assess(rows).scores
+
+
+OURS, ONE_THREAD, DEFAULT = "hedgerow", "hedgerow, 1 thread", "hedgerow default"
+PEERS = {
+    f"{name}, {library}": partial(stack, library)
+    for library in ("scikit-learn", "oneDAL")
+    for name, stack in (("MAPIE", mapie_stack), ("crepes", crepes_stack))
+}
+STACKS = {
+    OURS: partial(our_stack, True, -1),
+    ONE_THREAD: partial(our_stack, True, 1),
+    DEFAULT: partial(our_stack, False, -1),
+    **PEERS,
+}
+
+
+def measure(stack, table, folder):
+    warnings.simplefilter("ignore")
+    X, y = load_matrix(table, folder)
+    train, test = hold_out(np.arange(len(y)), y, 0)
+    X_train, y_train, X_test = X[train], y[train], X[test]
+    STACKS[stack](X[:400], np.arange(400) % 2)[0](X[:10])
+
+    def job():
+        sets, scores = STACKS[stack](X_train, y_train)
+        sets(X_test)
+        return sets, scores
+
+    before = restart_peak()
+    seconds, (sets, scores) = median_seconds(job, budget=3)
+    peak = memory_mb("VmHWM")
+    found = scores(X_test)
+    return {
+        "rows": len(y),
+        "seconds": seconds,
+        "added": peak - before,
+        "peak": peak,
+        "auc": float(np.mean([roc_auc_score(y[test] == label, found[:, label]) for label in np.unique(y)])),
+        "row": 1000 * median_seconds(lambda: sets(X_test[:1]), budget=0.3, most=200)[0],
+    }
+
+
+def report(results):
+    def column(figure, stacks):
+        return {table: [found[stack][figure] for stack in stacks] for table, found in results.items()}
+
+    def with_ratios(figure, stacks, ratios):
+        rows = [[table, *cells, *ratios(results[table])] for table, cells in column(figure, stacks).items()]
+        means = [geometric_mean(cells) for cells in zip(*(row[1:] for row in rows), strict=True)]
+        return [*rows, ["geometric mean", *means]]
+
+    def lead(figure, ours, peers=PEERS):
+        return lambda found: [min(found[peer][figure] for peer in peers) / found[ours][figure]]
+
+    like = [OURS, *PEERS]
+    print_table("Seconds", ["table", *like, "fastest peer / ours"], with_ratios("seconds", like, lead("seconds", OURS)))
+    rows = with_ratios("seconds", [ONE_THREAD], lead("seconds", OURS, [ONE_THREAD]))
+    print_table("Threads", ["table", "seconds on 1 thread", "gain from all"], rows)
+    rows = with_ratios("seconds", [DEFAULT], lead("seconds", DEFAULT, ["MAPIE, scikit-learn"]))
+    print_table("The default job", ["table", "seconds", "MAPIE over scikit-learn / ours"], rows)
+    rows = with_ratios("row", [DEFAULT, *PEERS], lead("row", DEFAULT))
+    print_table("One row, in ms", ["table", DEFAULT, *PEERS, "fastest peer / ours"], rows)
+    forests = [OURS, DEFAULT, "MAPIE, scikit-learn", "MAPIE, oneDAL"]
+    rows = [[table, *(f"{auc:.4f}" for auc in cells)] for table, cells in column("auc", forests).items()]
+    print_table("AUC, averaged over classes", ["table", *forests], rows)
+    rows = [[table, *("{added:.0f} ({peak:.0f})".format(**found[s]) for s in like)] for table, found in results.items()]
+    print_table("MB that the job adds at its peak (and the whole process)", ["table", *like], rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the folder of real tables; without it, only generated ones run")
+    parser.add_argument("--tables", nargs="+", choices=[*REAL, *GENERATED])
+    options = parser.parse_args()
+    tables = options.tables or [*(REAL if options.data else []), *GENERATED]
+    print(describe_machine())
+    report({t: {stack: in_new_process(measure, stack, t, options.data) for stack in STACKS} for t in tables})
+
+
+if __name__ == "__main__":
+    main()
