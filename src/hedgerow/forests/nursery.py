@@ -22,7 +22,7 @@ from hedgerow.kernels.vectors import WIDTH
 from hedgerow.kernels.workspace import Rules, Work, make_work
 
 _SPARSE_WINDOW = 2048
-_BATCH_BYTES = 2**20
+_BATCH_BYTES = 2**22
 
 
 class Round(NamedTuple):
@@ -58,8 +58,10 @@ class Nursery:
         self.width = self.plain + recipe.obliques * count_obliques(self.plain)
         whole_groups = sample.groups is not None
         self.most_rows = len(sample) if whole_groups else min(len(sample), int(np.ceil(self.urn.draws).sum()))
-        self.most_bags = 1 if self.screens else max(1, _BATCH_BYTES // (self.most_rows * (self.width + 16) + 1))
         trees = recipe.voters.count + (recipe.boosting.trees.count if recipe.boosting else 0)
+        # Bags with several trees are revisited for each, so their batch should stay in cache.
+        room = _BATCH_BYTES // min(trees, 4)
+        self.most_bags = 1 if self.screens else max(1, room // (self.most_rows * (self.width + 16) + 1))
         self.seeds = np.random.default_rng(seed).integers(2**62, size=(4 + trees, recipe.bags))
         self._scratch = threading.local()
 

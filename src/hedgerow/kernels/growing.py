@@ -178,10 +178,11 @@ def _bin_between(edges: Array, low: int, high: int) -> int:
         return MISSING - 1
     if len(edges) == 0 or high - low == 1:
         return (low + high - 1) // 2
-    target = edges[low] / 2 + edges[high - 1] / 2
+    # A bin's value is taken to be midway between its edges.
+    twice_target = (edges[max(low - 1, 0)] + edges[low] + edges[high - 1] + edges[min(high, len(edges) - 1)]) / 2
     nearest = low
     for edge in range(unsigned(low), unsigned(high - 1)):
-        nearest += edges[edge] + edges[edge + unsigned(1)] < 2 * target
+        nearest += edges[edge] + edges[edge + unsigned(1)] < twice_target
     return nearest
 
 
