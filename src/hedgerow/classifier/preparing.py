@@ -62,11 +62,14 @@ def _is_classifier(forest: Any) -> bool:
 def labelled_sample(
     schema: Schema, X: Any, labels: Ints, n_classes: int, groups: Any, most: int | None = None, seed: int = 0
 ) -> Sample:
-    """The encoded rows. Of a class with more than ``most``, only that many are encoded, chosen at random."""
+    """The encoded rows. Of a class with more than ``most``, only that many are encoded, chosen at random.
+
+    Grouped rows are all kept: thinning would lose small groups more often than large ones.
+    """
     numbers = None if groups is None else group_codes(groups)
     require_same_length(X, y=labels, groups=numbers)
-    if most is not None and len(labels) > most:
+    if most is not None and numbers is None and len(labels) > most:
         kept = at_most(labels, most, n_classes, False, np.random.default_rng([seed, 2]))
         if len(kept) < len(labels):
-            X, labels, numbers = take_rows(X, kept), labels[kept], None if numbers is None else numbers[kept]
+            X, labels = take_rows(X, kept), labels[kept]
     return Sample(table_rows(schema, X), labels, n_classes, numbers)

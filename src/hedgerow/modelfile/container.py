@@ -4,6 +4,7 @@ import io
 import json
 import math
 import os
+import sys
 import zipfile
 from typing import Any
 
@@ -66,4 +67,6 @@ class Container:
             for start in range(0, size, _CHUNK):
                 part = raw[start : start + _CHUNK]
                 part[:] = np.frombuffer(member.read(len(part)), np.uint8)
+            readable = dtype.kind != "U" or raw.view(np.uint32).max(initial=0) <= sys.maxunicode
+            require(readable, f"{name} holds something that is not text")
             return raw.view(dtype).reshape(shape)

@@ -58,7 +58,7 @@ class Regrowing(Calibration):
             row = rows.take(slice(place, place + 1))
             chosen = self.companions(row)
             together, labels = (
-                Rows(np.vstack([self.values[chosen], row.values()]), rows.categorical),
+                Rows(np.vstack([self.values[chosen], _dense(row)]), rows.categorical),
                 self.labels[chosen],
             )
             segments, hashes = self.segments.of(together), row_hashes(together)
@@ -77,8 +77,8 @@ class Regrowing(Calibration):
         return sizes[:-1]
 
     def extend(self, sample: Sample, seed: int, threads: int) -> Self:
-        require(not sample.rows.is_sparse and sample.groups is None, "this model takes neither sparse rows nor groups")
-        values = np.vstack([self.values, sample.rows.values()])
+        require(sample.groups is None, "this model trains on added rows too, so it cannot keep groups apart")
+        values = np.vstack([self.values, _dense(sample.rows)])
         return replace(self, values=values, labels=np.append(self.labels, sample.labels))
 
     def check(self, layout: Layout) -> None:
@@ -100,6 +100,10 @@ class Regrowing(Calibration):
         scores = np.empty(len(sample))
         scores[order] = found[np.lexsort((found, runs))][middles][runs]
         return scores
+
+
+def _dense(rows: Rows) -> Floats:
+    return np.asarray(rows.values().toarray() if rows.is_sparse else rows.values())
 
 
 def _out_of_bag_scores(forest: Trees, sample: Sample, left_out: Bools, scoring: Scoring) -> Floats:

@@ -1,0 +1,141 @@
+"""Sources of training and test rows: hard simulations, and random splits of real tables."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Draw(NamedTuple):
+    """One trial's rows. ``priors`` is each class's chance in training, if labels there were drawn at random."""
+
+    X: Any
+    y: np.ndarray
+    X_test: Any
+    y_test: np.ndarray
+    priors: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """``features(labels, random)`` gives rows for labels. With ``exact``, ``sizes`` are the classes' very sizes.
+
+    Test rows come equally from each class unless ``test_sizes`` says otherwise, to measure the rare ones well.
+    """
+
+    features: Callable[[np.ndarray, np.random.Generator], Any]
+    sizes: tuple[int, ...]
+    test_sizes: tuple[int, ...] | int = 200
+    exact: bool = False
+
+    def __call__(self, random: np.random.Generator) -> Draw:
+        classes, priors = np.arange(len(self.sizes)), np.array(self.sizes) / sum(self.sizes)
+        y = random.permutation(
+            classes.repeat(self.sizes if self.exact else random.multinomial(sum(self.sizes), priors))
+        )
+        y_test = classes.repeat(self.test_sizes)
+        return Draw(self.features(y, random), y, self.features(y_test, random), y_test, None if self.exact else priors)
+
+
+def overlap(labels, random):
+    """Class 0 lies in four clumps around the others."""
+    X = random.normal(size=(len(labels), 4))
+    X[:, :2] += (labels == 0)[:, None] * random.choice([-1.5, 1.5], (len(labels), 2))
+    X[:, 2] += 0.7 * labels
+    return X
+
+
+def noise(labels, random):
+    return random.normal(size=(len(labels), 6))
+
+
+def separated(labels, random):
+    return noise(labels, random) + 12.0 * labels[:, None] * (np.arange(6) < 2)
+
+
+def few_values(labels, random):
+    """Only eight different rows."""
+    return (random.random((len(labels), 3)) < 0.3 + 0.3 * labels[:, None]).astype(float)
+
+
+def on_a_circle(labels, random):
+    X = noise(labels, random)
+    X[:, :2] += 3 * np.column_stack([np.cos(labels), np.sin(labels)])
+    return X
+
+
+def id_like(labels, random):
+    """A unique id, and an account that gives the label away but has only a row or two in training."""
+    accounts = random.integers(150, size=len(labels)) * 2 + (labels ^ (random.random(len(labels)) < 0.1))
+    return {
+        "id": [f"r{number:x}z" for number in random.integers(2**60, size=len(labels))],
+        "account": [f"a{number}z" for number in accounts],
+        "amount": random.normal(0.5 * labels),
+    }
+
+
+def regions(labels, random):
+    """Column 0 is a region. The classes are far apart in the common one, and swap sides in the other."""
+    region = random.random(len(labels)) < 0.25
+    shift = np.where(region, -0.5, 2.5) * labels
+    return np.column_stack([region, noise(labels, random)[:, :3] + shift[:, None]])
+
+
+@dataclass(frozen=True)
+class Customers:
+    """Near-identical rows for each customer. One in five is risky: half their rows are rare, and all look it."""
+
+    customers: int
+    rows_each: int = 5
+    test_customers: int = 500
+
+    def __call__(self, random: np.random.Generator) -> Draw:
+        X, y, groups = self._rows(self.customers, random)
+        X_test, y_test, test_groups = self._rows(self.test_customers, random)
+        # The promise is about one row of each class from each new customer.
+        firsts = np.unique(2 * test_groups + y_test, return_index=True)[1]
+        return Draw(X, y, X_test[firsts], y_test[firsts], groups=groups)
+
+    def _rows(self, customers, random):
+        risky, groups = random.random(customers) < 0.2, np.arange(customers).repeat(self.rows_each)
+        habits = random.normal(size=(customers, 4)) + risky[:, None]
+        y = risky[groups] & (random.random(len(groups)) < 0.5)
+        return habits[groups] + random.normal(0, 0.05, (len(groups), 4)), y.astype(int), groups
+
+
+@dataclass(frozen=True)
+class RandomSplit:
+    """70:30 splits of each class of a table, of at most ``most`` random rows from each."""
+
+    X: Any
+    y: np.ndarray
+    most: int | None = None
+
+    def __call__(self, random: np.random.Generator) -> Draw:
+        train, test = [], []
+        for label in np.unique(self.y):
+            rows = random.permutation(np.flatnonzero(self.y == label))[: self.most]
+            cut = max(1, int(0.7 * len(rows)))
+            train.append(rows[:cut])
+            test.append(rows[cut:])
+        train, test = np.concatenate(train), np.concatenate(test)
+        return Draw(self.X.iloc[train], self.y[train], self.X.iloc[test], self.y[test])
+
+
+OVERLAP = Simulation(overlap, (1000, 400), 500)
+SMALL_OVERLAP = Simulation(overlap, (50, 25), 5)
+ONE_TO_TEN = Simulation(overlap, (300, 30), 10, exact=True)
+REGIONS = Simulation(regions, (400, 200), 400)
+HARD = {
+    "pure noise": Simulation(noise, (240, 80)),
+    "perfect separation": Simulation(separated, (240, 80)),
+    "10 rare rows": Simulation(overlap, (300, 10), exact=True),
+    "20 rare rows": Simulation(overlap, (300, 20), exact=True),
+    "30 rare rows": Simulation(overlap, (300, 30), exact=True),
+    "heavy ties": Simulation(few_values, (240, 80)),
+    "long tail of classes": Simulation(on_a_circle, (160, 80, 40, 20, 10, 5, 3, 2), 60, exact=True),
+    "id-like categories": Simulation(id_like, (240, 120)),
+    "class ratio reversed": Simulation(overlap, (380, 40), (40, 380), exact=True),
+}
