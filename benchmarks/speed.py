@@ -64,7 +64,7 @@ def crepes_stack(library, X, y):
     model = WrapClassifier(peer_forest(library))
     model.fit(X[proper], y[proper])
     model.calibrate(X[calibration], y[calibration], class_cond=True)
-    return partial(model.predict_set, confidence=1 - ALPHA, smoothing=False), model.predict_proba
+    return partial(model.predict_set, labels=False, confidence=1 - ALPHA, smoothing=False), model.predict_proba
 
 
 def our_stack(like_for_like, threads, X, y):
@@ -104,18 +104,35 @@ def measure(stack, table, folder):
     before = restart_peak()
     seconds, (sets, scores) = median_seconds(job, budget=3)
     peak = memory_mb("VmHWM")
-    found = scores(X_test)
     return {
         "rows": len(y),
         "seconds": seconds,
         "added": peak - before,
         "peak": peak,
-        "auc": float(np.mean([roc_auc_score(y[test] == label, found[:, label]) for label in np.unique(y)])),
+        "auc": mean_auc(y[test], scores(X_test)),
         "row": 1000 * median_seconds(lambda: sets(X_test[:1]), budget=0.3, most=200)[0],
     }
 
 
-def report(results):
+def paired_auc(table, folder):
+    """Our forest's AUC and scikit-learn's on the same rows, over 10 splits, since one is mostly noise."""
+    from hedgerow import RandomForest
+
+    X, y = load_matrix(table, folder)
+    found = []
+    for seed in range(10):
+        train, test = hold_out(np.arange(len(y)), y, seed)
+        proper = hold_out(train, y, seed)[0]
+        forests = [forest.set_params(random_state=seed) for forest in (RandomForest(100), peer_forest("scikit-learn"))]
+        found.append([mean_auc(y[test], f.fit(X[proper], y[proper]).predict_proba(X[test])) for f in forests])
+    return np.mean(found, axis=0)
+
+
+def mean_auc(labels, scores):
+    return float(np.mean([roc_auc_score(labels == label, scores[:, label]) for label in np.unique(labels)]))
+
+
+def report(results, folder):
     def column(figure, stacks):
         return {table: [found[stack][figure] for stack in stacks] for table, found in results.items()}
 
@@ -135,9 +152,9 @@ def report(results):
     print_table("The default job", ["table", "seconds", "MAPIE over scikit-learn / ours"], rows)
     rows = with_ratios("row", [DEFAULT, *PEERS], lead("row", DEFAULT))
     print_table("One row, in ms", ["table", DEFAULT, *PEERS, "fastest peer / ours"], rows)
-    forests = [OURS, DEFAULT, "MAPIE, scikit-learn", "MAPIE, oneDAL"]
-    rows = [[table, *(f"{auc:.4f}" for auc in cells)] for table, cells in column("auc", forests).items()]
-    print_table("AUC, averaged over classes", ["table", *forests], rows)
+    aucs = column("auc", [OURS, "MAPIE, scikit-learn"]) | {t: paired_auc(t, folder) for t in results if t in REAL}
+    rows = [[table, *(f"{auc:.4f}" for auc in cells)] for table, cells in aucs.items()]
+    print_table("AUC, averaged over classes", ["table", OURS, "scikit-learn"], rows)
     rows = [[table, *("{added:.0f} ({peak:.0f})".format(**found[s]) for s in like)] for table, found in results.items()]
     print_table("MB that the job adds at its peak (and the whole process)", ["table", *like], rows)
 
@@ -149,7 +166,9 @@ def main():
     options = parser.parse_args()
     tables = options.tables or [*(REAL if options.data else []), *GENERATED]
     print(describe_machine())
-    report({t: {stack: in_new_process(measure, stack, t, options.data) for stack in STACKS} for t in tables})
+    report(
+        {t: {stack: in_new_process(measure, stack, t, options.data) for stack in STACKS} for t in tables}, options.data
+    )
 
 
 if __name__ == "__main__":

@@ -2,8 +2,12 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +24,9 @@ def median_seconds(job, budget=2.0, most=9):
     return float(np.median(times)), result
 
 
-def memory_mb(field):
+def memory_mb(field, process="self"):
     """A field of Linux's process status, such as VmRSS (now) or VmHWM (peak)."""
-    lines = Path("/proc/self/status").read_text().splitlines()
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
     return next(int(line.split()[1]) / 1024 for line in lines if line.startswith(field))
 
 
@@ -52,3 +56,19 @@ def describe_machine():
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     model = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), "unknown")
     return f"{os.cpu_count()} cores, {model}"
+
+
+def run_command(*arguments, environment=None):
+    """Run ``hedgerow`` with its output discarded, and return its seconds and its peak memory in MB."""
+    start, peak = time.perf_counter(), 0.0
+    command = [sys.executable, "-m", "hedgerow", *map(str, arguments)]
+    with tempfile.TemporaryFile() as notes:
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=notes, env=environment)
+        while process.poll() is None:
+            with suppress(OSError, StopIteration):  # It may end between the two looks.
+                peak = memory_mb("VmHWM", process.pid)
+            time.sleep(0.005)
+        notes.seek(0)
+        if process.returncode:
+            raise RuntimeError(notes.read().decode())
+    return time.perf_counter() - start, peak
