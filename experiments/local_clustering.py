@@ -134,11 +134,11 @@ def run(tables: dict[str, Problem], repeats: int, rows: int) -> dict[tuple[str, 
 
 
 def main() -> None:
-    options = parser(__doc__, "local-clustering")
+    options = parser(__doc__, "local-clustering", repeats=5)
     options.add_argument(
         "--test-rows",
         type=int,
-        default=300,
+        default=160,
         help="rows tested online and by the printed procedure; plain conformal gets half; default: %(default)s",
     )
     given = options.parse_args()

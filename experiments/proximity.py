@@ -104,7 +104,7 @@ def write_results(ours: pl.DataFrame, folder: Path) -> None:
 
 
 def main() -> None:
-    options = parser(__doc__, "proximity")
+    options = parser(__doc__, "proximity", repeats=10)
     options.add_argument("--trees", type=int, default=200, help="the paper does not say; default: %(default)s")
     given, tables = options.parse_args(), []
     with timed("In all"):

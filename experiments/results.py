@@ -14,11 +14,11 @@ from hedgerow.report.comparison import with_one_legend
 SEED = 0
 
 
-def parser(description: str, name: str) -> argparse.ArgumentParser:
+def parser(description: str, name: str, repeats: int) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     options.add_argument("--data", type=Path, required=True, help="the folder of .csv.gz tables")
     options.add_argument("--output", type=Path, default=Path("results") / name, help="default: %(default)s")
-    options.add_argument("--repeats", type=int, default=10, help="random splits; default: %(default)s")
+    options.add_argument("--repeats", type=int, default=repeats, help="random splits; default: %(default)s")
     return options
 
 
