@@ -44,7 +44,7 @@ def bagged_leaves(model, X):
 ENSEMBLES = {
     "scikit-learn": (RandomForestClassifier(6), apply),
     "one tree": (DecisionTreeClassifier(max_depth=3), apply),
-    "boosting": (GradientBoostingClassifier(n_estimators=3), apply),
+    "boosting": (GradientBoostingClassifier(n_estimators=3), lambda model, X: model.apply(X.to_numpy())),
     "bagging": (BaggingClassifier(n_estimators=4, max_features=2), bagged_leaves),
     "imbalanced-learn": (BalancedRandomForestClassifier(6), apply),
     "balanced bagging": (BalancedBaggingClassifier(n_estimators=4), bagged_leaves),

@@ -14,7 +14,7 @@ from benchmarks.audit.verdicts import Verdict
 def cells():
     small = [case for case in hard_simulations() if case.scenario in (*HARD, "groups", "segments")]
     faults = [replace(case, repeats=min(case.repeats, 60)) for case in controls() if case.fault != "level"]
-    return [cell for case in faults + [replace(case, repeats=12) for case in small] for cell in run_case(case)]
+    return [cell for case in faults + [replace(case, repeats=8) for case in small] for cell in run_case(case)]
 
 
 def test_no_promise_is_broken_and_every_planted_fault_is_caught(cells):

@@ -26,8 +26,8 @@ class Ranks(NamedTuple):
         return cls(greater, equal, size, np.zeros((rows, classes)))
 
     def add(self, which: Array | slice, other: "Ranks") -> None:
-        total: Array
-        for total, part in zip(self, other, strict=True):
+        totals: tuple[Array, ...] = self
+        for total, part in zip(totals, other, strict=True):
             total[which] += part
 
 

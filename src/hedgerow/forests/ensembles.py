@@ -29,10 +29,14 @@ def _innermost(model: Any, X: Any) -> tuple[Any, Any]:
     return model, X
 
 
+def _unnamed(X: Any) -> Any:
+    return X.tocsr() if issparse(X) else np.asarray(X)
+
+
 def _members(model: Any, X: Any) -> list[tuple[Any, Any]]:
     """An ensemble's members, each with its input."""
     if not hasattr(model, "named_estimators_"):  # Only voting and stacking hand the table on as it is.
-        X = X.tocsr() if issparse(X) else np.asarray(X)
+        X = _unnamed(X)
     columns = getattr(model, "estimators_features_", None)
     return [(member, X if columns is None else X[:, columns[i]]) for i, member in enumerate(model.estimators_)]
 
@@ -45,7 +49,8 @@ def leaf_ids(model: Any, X: Any) -> Array:
     elif hasattr(model, "calc_leaf_indexes"):
         leaves = model.calc_leaf_indexes(X)
     elif hasattr(model, "apply"):
-        leaves = model.apply(X)
+        # Gradient boosting hands the table to its array of trees, which warn about names that they never saw.
+        leaves = model.apply(_unnamed(X) if isinstance(getattr(model, "estimators_", None), np.ndarray) else X)
     elif hasattr(model, "estimators_"):
         leaves = np.hstack([leaf_ids(member, part) for member, part in _members(model, X)])
     else:

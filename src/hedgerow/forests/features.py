@@ -16,6 +16,10 @@ _MOST_LEVELS = 100
 _LARGEST = float(np.finfo(np.float32).max)
 
 
+def dense_values(rows: Rows) -> Floats:
+    return np.asarray(rows.values().toarray() if rows.is_sparse else rows.values())
+
+
 @dataclass(frozen=True)
 class PlainFeatures(Part):
     """Numeric ``columns`` with a fill for gaps, then a 0/1 column for each of a category column's commonest codes."""
@@ -48,7 +52,7 @@ class PlainFeatures(Part):
         return len(self.columns) + len(self.codes)
 
     def apply(self, rows: Rows) -> Floats:
-        values = rows.values().toarray() if rows.is_sparse else rows.values()
+        values = dense_values(rows)
         numbers = values[:, self.columns]
         numbers = np.where(np.isfinite(numbers), numbers.clip(-_LARGEST, _LARGEST), self.fills)
         return np.hstack([numbers, values[:, self.code_columns] == self.codes])

@@ -39,7 +39,7 @@ def adopt(estimator: Any, X: Any) -> tuple[FrozenSource, Array, Schema]:
         raise HedgerowError(f"the frozen {name} is not fitted: fit it, or pass it without FrozenEstimator") from None
     if isinstance(estimator, RandomForest):
         return FrozenSource(estimator.trees_), estimator.classes_, estimator.schema_
-    classes = getattr(estimator, "classes_", ())
+    classes: Any = getattr(estimator, "classes_", [])
     one_target = len(classes) >= 2 and not isinstance(classes[0], np.ndarray)
     require(one_target, f"the frozen {name} is not a classifier of one target with two or more classes")
     classes = np.asarray(classes)

@@ -13,6 +13,7 @@ from hedgerow.core.smoothing import row_hashes
 from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Bools, Floats, Ints
 from hedgerow.forests.breiman import BreimanSource
+from hedgerow.forests.features import dense_values
 from hedgerow.forests.trees import Trees
 from hedgerow.measures import VoteMeasure
 from hedgerow.pools import Scoring
@@ -58,7 +59,7 @@ class Regrowing(Calibration):
             row = rows.take(slice(place, place + 1))
             chosen = self.companions(row)
             together, labels = (
-                Rows(np.vstack([self.values[chosen], _dense(row)]), rows.categorical),
+                Rows(np.vstack([self.values[chosen], dense_values(row)]), rows.categorical),
                 self.labels[chosen],
             )
             segments, hashes = self.segments.of(together), row_hashes(together)
@@ -78,7 +79,7 @@ class Regrowing(Calibration):
 
     def extend(self, sample: Sample, seed: int, threads: int) -> Self:
         require(sample.groups is None, "this model trains on added rows too, so it cannot keep groups apart")
-        values = np.vstack([self.values, _dense(sample.rows)])
+        values = np.vstack([self.values, dense_values(sample.rows)])
         return replace(self, values=values, labels=np.append(self.labels, sample.labels))
 
     def check(self, layout: Layout) -> None:
@@ -100,10 +101,6 @@ class Regrowing(Calibration):
         scores = np.empty(len(sample))
         scores[order] = found[np.lexsort((found, runs))][middles][runs]
         return scores
-
-
-def _dense(rows: Rows) -> Floats:
-    return np.asarray(rows.values().toarray() if rows.is_sparse else rows.values())
 
 
 def _out_of_bag_scores(forest: Trees, sample: Sample, left_out: Bools, scoring: Scoring) -> Floats:
