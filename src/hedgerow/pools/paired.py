@@ -14,7 +14,8 @@ from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Bools, Ints
 from hedgerow.forests.base import Forest
 from hedgerow.forests.trees import Trees
-from hedgerow.kernels.pairing import rank_paired
+from hedgerow.kernels.pairing import TABLE_SIZE, rank_paired
+from hedgerow.kernels.vectors import WIDTH
 from hedgerow.measures import VoteMeasure
 from hedgerow.pools.base import Pool, Scoring
 from hedgerow.pools.scores import ScorePool
@@ -65,12 +66,12 @@ class PairedPool(Pool):
             )
         sums = trees.bag_sums(rows, hard)
         ranks = self.held_out.rank_scores(1 - trees.as_shares(sums.sum(axis=0), hard), scoring.marginal)
-        table, totals = np.zeros(256, np.int32), np.empty(len(self.support), np.int32)
+        tables, totals = np.empty(TABLE_SIZE, np.int32), np.empty(WIDTH * len(self.support), np.int32)
         for label, (masks, support) in enumerate(self._by_class):
             if scoring.marginal:
                 masks, support = self.masks, self.support
             if len(support):
-                rank_paired(sums, label, masks, support, table, totals, ranks.greater, ranks.equal)
+                rank_paired(sums, label, masks, support, tables, totals, ranks.greater, ranks.equal)
                 ranks.size[:, label] += len(support)
         return ranks
 
