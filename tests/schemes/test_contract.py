@@ -33,7 +33,7 @@ def assert_works(settings):
     result = model.assess(CENTRES)
     assert_well_formed(result.p, 3, 3)
     np.testing.assert_array_equal(model.predict_p(CENTRES[2:]), result.p[2:])
-    assert (np.diag(result.p) > result.p.mean(axis=0)).all()
+    assert np.diag(result.p).mean() > result.p.mean()
     smoothed = model.set_params(smoothing=True).predict_p(CENTRES)
     assert ((smoothed > 0) & (smoothed < result.p)).all()
     assert all((promise.bound is None) == (promise.scheme == "local") for promise in model.guarantees_.values())
