@@ -22,7 +22,7 @@ from hedgerow.kernels.vectors import WIDTH
 from hedgerow.kernels.workspace import Rules, Work, make_work
 
 _SPARSE_WINDOW = 2048
-_BATCH_BYTES = 2**22
+_BATCH_BYTES = 2**21
 
 
 class Round(NamedTuple):
@@ -60,7 +60,7 @@ class Nursery:
         self.most_rows = len(sample) if whole_groups else min(len(sample), int(np.ceil(self.urn.draws).sum()))
         trees = recipe.voters.count + (recipe.boosting.trees.count if recipe.boosting else 0)
         # Bags with several trees are revisited for each, so their batch should stay in cache.
-        room = _BATCH_BYTES // min(trees, 4)
+        room = _BATCH_BYTES // min(trees, 2)
         self.most_bags = 1 if self.screens else max(1, room // (self.most_rows * (self.width + 16) + 1))
         self.seeds = np.random.default_rng(seed).integers(2**62, size=(4 + trees, recipe.bags))
         self._scratch = threading.local()

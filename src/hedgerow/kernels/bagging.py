@@ -62,8 +62,14 @@ def draw_bags(
             left_out[bag, i] = counts[urn.units[watched[i]]] == 0
         for label in range(len(class_weights)):
             class_weights[label] = 0
-        for i in range(first, used):
-            class_weights[bags.labels[i]] += bags.weights[i]
+        if urn.balance:
+            for i in range(first, used):
+                class_weights[bags.labels[i]] += bags.weights[i]
+        else:  # All rows weigh alike, and a sum in a register is several times faster.
+            drawn_rows = 0
+            for i in range(first, used):
+                drawn_rows += bags.weights[i]
+            class_weights[0] = drawn_rows
         total = 0.0
         for label in range(len(class_weights)):
             each = max(class_weights[label], 1) ** -urn.balance

@@ -22,8 +22,3 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Compile a function into its callers. Numba's cache only notices changes if they are in the same file."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_FLAGS)(function))
-
-
-def hot_loop(function: Function) -> Function:
-    """The same, but as a call of its own, so that its loop has all the registers to itself."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_FLAGS)(function))

@@ -13,7 +13,7 @@ import numpy as np
 
 from hedgerow.kernels.bagging import Bags
 from hedgerow.kernels.bits import above, lowest_bit, random_bits
-from hedgerow.kernels.compiling import helper, hot_loop, kernel
+from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import COLUMN_AT, LEAF, MAX_TREE_NODES, MISSING, SHIFT_AT, STEP_AT, Array, signed, unsigned
 from hedgerow.kernels.vectors import (
     WIDTH,
@@ -40,7 +40,7 @@ def _random(state: Array) -> int:
     return int(random_bits(state[0], state[1]))
 
 
-@hot_loop
+@helper
 def _fill_histograms(bins: Array, rows: Array, words: Array, columns: Array, histograms: Array) -> None:
     """Histograms of up to four columns in one pass, which reads each row's cache line once."""
     count = len(columns)
@@ -57,7 +57,7 @@ def _fill_histograms(bins: Array, rows: Array, words: Array, columns: Array, his
             histograms[unsigned(768) + fourth] += word
 
 
-@hot_loop
+@helper
 def _fill_class_sums(
     bins: Array, rows: Array, words: Array, columns: Array, classes: int, slots: Array, occupied: Array, sums: Array
 ) -> None:
@@ -278,7 +278,7 @@ def _random_split(
     return chosen
 
 
-@hot_loop
+@helper
 def _partition(
     values: Array, shift: int, threshold: int, source: int, target: int, count: int, rows: Array, words: Array
 ) -> tuple[int, int]:

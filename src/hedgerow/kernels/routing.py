@@ -6,7 +6,7 @@ from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, SHIFT_AT, STEP_AT, Array, unsigned
 
 TILE = 1024
-WORK_SHAPE = (3, TILE + 3)
+WORK_SHAPE = (3, TILE + 7)
 _STEPS = 6
 
 
@@ -17,11 +17,23 @@ def _step(nodes: Array, bins: Array, row_start: Any, node: Any) -> Any:
     return node + (word >> unsigned(STEP_AT)) + unsigned(value & unsigned(255) > word & unsigned(255))
 
 
+@helper
+def _four(array: Array, first: Any) -> Any:
+    a, b, c, d = first, first + unsigned(1), first + unsigned(2), first + unsigned(3)
+    return unsigned(array[a]), unsigned(array[b]), unsigned(array[c]), unsigned(array[d])
+
+
+@helper
+def _step_four(nodes: Array, bins: Array, row_starts: Any, at: Any) -> Any:
+    a, b = _step(nodes, bins, row_starts[0], at[0]), _step(nodes, bins, row_starts[1], at[1])
+    return a, b, _step(nodes, bins, row_starts[2], at[2]), _step(nodes, bins, row_starts[3], at[3])
+
+
 @kernel
 def route(nodes: Array, roots: Array, bins: Array, rows: int, work: Array, leaves: Array) -> None:
     """Write the leaf of each tree and row to ``leaves``, flat, tree by tree. ``bins`` is flat too, row by row.
 
-    A tile of (tree, row) pairs moves a few branch-free steps at a time, and finished pairs drop out. Four walks go
+    A tile of (tree, row) pairs moves a few branch-free steps at a time, and finished pairs drop out. Eight walks go
     side by side, so the processor overlaps their memory reads, for a single row as for many.
     """
     width = unsigned(len(bins) // rows)
@@ -43,15 +55,17 @@ def route(nodes: Array, roots: Array, bins: Array, rows: int, work: Array, leave
             if row == rows:
                 tree, row = tree + 1, 0
         while active:
-            for spare in range(active, active + unsigned(3)):  # Fill the last group of four with a repeat.
+            for spare in range(active, active + unsigned(7)):  # Fill the last group of eight with repeats.
                 at[spare], row_starts[spare] = at[0], row_starts[0]
-            for group in range(unsigned(0), active, unsigned(4)):
-                i, j, k, m = group, group + unsigned(1), group + unsigned(2), group + unsigned(3)
-                a, b, c, d = unsigned(at[i]), unsigned(at[j]), unsigned(at[k]), unsigned(at[m])
+            for first in range(unsigned(0), active, unsigned(8)):
+                second = first + unsigned(4)
+                starts, other_starts = _four(row_starts, first), _four(row_starts, second)
+                walks, other_walks = _four(at, first), _four(at, second)
                 for _ in range(_STEPS):
-                    a, b = _step(nodes, bins, row_starts[i], a), _step(nodes, bins, row_starts[j], b)
-                    c, d = _step(nodes, bins, row_starts[k], c), _step(nodes, bins, row_starts[m], d)
-                at[i], at[j], at[k], at[m] = a, b, c, d
+                    walks = _step_four(nodes, bins, starts, walks)
+                    other_walks = _step_four(nodes, bins, other_starts, other_walks)
+                for i in range(4):
+                    at[first + unsigned(i)], at[second + unsigned(i)] = walks[i], other_walks[i]
             kept = unsigned(0)
             for i in range(active):
                 node, slot = at[i], slots[i]
