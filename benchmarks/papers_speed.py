@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -11,15 +12,24 @@ from sklearn.frozen import FrozenEstimator
 
 from benchmarks.timing import describe_machine, in_new_process, median_seconds, memory_mb, print_table
 from hedgerow import ConformalForestClassifier, RandomForest
-
-TABLES = {
-    "5% rare": {"weights": [0.95]},
-    "balanced, noisy": {"flip_y": 0.1},
-}
+from hedgerow.analysis.generators import make_waveform
 
 
 def generate(rows, **settings):
     return make_classification(rows, 20, n_informative=10, random_state=0, **settings)
+
+
+def waveform(rows):
+    X, y = make_waveform(rows, random_state=0)
+    return X, (y == 0).astype(int)
+
+
+# From large leaves to small ones. SciPy's work shrinks with the leaves faster than ours does.
+TABLES = {
+    "5% rare": partial(generate, weights=[0.95]),
+    "waveform": waveform,
+    "balanced, noisy": partial(generate, flip_y=0.1),
+}
 
 
 def scipy_neighbours(new_leaves, stored, offsets, k=10):
@@ -40,8 +50,8 @@ def indicator(leaves, offsets):
     return sparse.csr_array((np.ones(leaves.size, np.int16), columns, starts), (rows, offsets[-1]))
 
 
-def proximity(settings):
-    X, y = generate(52_000, **settings)
+def proximity(make):
+    X, y = make(55_000)
     forest = RandomForest(100, random_state=0).fit(X[:25_000], y[:25_000])
     calibration, new = slice(25_000, 50_000), X[50_000:]
     leaves = forest.apply(X[25_000:]).astype(np.int64)
@@ -77,8 +87,8 @@ def sklearn_transductive(X, y, row, n_jobs):
     return p
 
 
-def transductive(settings):
-    X, y = generate(1040, **settings)
+def transductive(make):
+    X, y = make(1040)
     X, y, new = X[:1000], y[:1000], X[1000:]
     model = ConformalForestClassifier(RandomForest(100), calibration="transductive", random_state=0).fit(X, y)
     model.predict_p(new[:2])
@@ -91,10 +101,10 @@ def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
     print(describe_machine())
     header = ["table", "SciPy", "kProx", "kProx, marginal", "relProx", "relProx, marginal"]
-    rows = ([name, *proximity(settings)] for name, settings in TABLES.items())
+    rows = ([name, *proximity(make)] for name, make in TABLES.items())
     print_table("Microseconds per row, 25,000 calibration rows and 100 trees", header, rows)
     header = ["table", "hedgerow", "scikit-learn loop", "ratio"]
-    rows = ([name, *transductive(settings)] for name, settings in TABLES.items())
+    rows = ([name, *transductive(make)] for name, make in TABLES.items())
     print_table("Transductive milliseconds per row, 1,000 rows and 100 trees", header, rows)
     header = ["rows", "calibration rows", "fit, s", "100,000 more, s", "peak MB"]
     print_table("kProx as the table grows", header, (in_new_process(growth, n) for n in (10**4, 10**5, 10**6)))

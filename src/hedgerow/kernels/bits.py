@@ -7,6 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from hedgerow.kernels.vectors import items_at
@@ -68,3 +69,22 @@ def random_bits(_: Any, seed: Any, counter: Any) -> Any:
         return builder.lshr(bits, word(32))
 
     return types.int64(types.int64, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Start bringing an item into the cache. It need not exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.bitcast(
+            items_at(context, builder, array, arguments[0], arguments[1], 1)[0], cgutils.voidptr_t
+        )
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+        # The flags say: for reading, into every level of cache, as data.
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
+            [pointer, flag(0), flag(3), flag(1)],
+        )
+
+    return types.none(array, types.int64), generate

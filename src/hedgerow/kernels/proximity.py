@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.kernels.bits import LANES, above, add_bits, lowest_bit
+from hedgerow.kernels.bits import LANES, above, add_bits, lowest_bit, prefetch
 from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import Array, signed, unsigned
 
 
 class LeafIndex(NamedTuple):
-    """The rows of each leaf: a run of ``rows``, or for a crowded leaf also row ``crowds[leaf]`` of ``crowd_bits``."""
+    """The rows of each leaf: a run of ``rows``, or for a crowded leaf also row ``crowds[leaf]`` of ``crowd_bits``.
+
+    Each tree ends with a leaf that has no rows.
+    """
 
     tree_starts: Array
     leaf_starts: Array
@@ -35,24 +38,48 @@ def fill_index(leaves: Array, index: LeafIndex, cursors: Array) -> None:
                 index.crowd_bits[index.crowds[leaf], row >> 6] |= 1 << (row & 63)
 
 
+@helper
+def _add_crowds(counts: Array, crowd_bits: Array, crowds: Array) -> None:
+    """Set ``counts`` to the sum of some bit sets, four at a time. The last set is empty, and fills up the last four."""
+    for i in range(len(counts)):
+        counts[i] = 0
+    empty = len(crowd_bits) - 1
+    for first in range(0, len(crowds), 4):
+        left = len(crowds) - first
+        a, b = crowd_bits[crowds[first]], crowd_bits[crowds[first + 1] if left > 1 else empty]
+        c, d = (
+            crowd_bits[crowds[first + 2] if left > 2 else empty],
+            crowd_bits[crowds[first + 3] if left > 3 else empty],
+        )
+        for word in range(unsigned(len(a))):
+            for bits in (a[word], b[word], c[word], d[word]):
+                add_bits(counts, signed(word) * LANES, bits)
+
+
 @kernel
-def count_shared(leaves: Array, index: LeafIndex, shared: Array) -> None:
-    """Fill ``shared``. A leaf id past a tree's last one matches no row."""
+def count_shared(leaves: Array, index: LeafIndex, work: Array, shared: Array) -> None:
+    """Fill ``shared``. A leaf id past a tree's last one matches no row.
+
+    Finding a leaf's rows misses the cache, so all of a query's leaves are found first, and the misses overlap.
+    """
+    starts, ends, crowds, rows = work[0], work[1], work[2], index.rows
     for query in range(len(leaves)):
-        counts = shared[query]
-        for i in range(len(counts)):
-            counts[i] = 0
+        crowded = 0
         for tree in range(leaves.shape[1]):
-            leaf = index.tree_starts[tree] + leaves[query, tree]
-            if leaf >= index.tree_starts[tree + 1]:
-                continue
-            if index.crowds[leaf] >= 0:
-                bits = index.crowd_bits[index.crowds[leaf]]
-                for word in range(unsigned(len(bits))):
-                    add_bits(counts, signed(word) * LANES, bits[word])
-            else:
-                for entry in range(unsigned(index.leaf_starts[leaf]), unsigned(index.leaf_starts[leaf + 1])):
-                    counts[index.rows[entry]] += 1
+            leaf = unsigned(min(index.tree_starts[tree] + leaves[query, tree], index.tree_starts[tree + 1] - 1))
+            crowd, start = index.crowds[leaf], index.leaf_starts[leaf]
+            starts[tree], ends[tree] = start, start + (index.leaf_starts[leaf + unsigned(1)] - start) * (crowd < 0)
+            crowds[unsigned(crowded)] = crowd
+            crowded += crowd >= 0
+            prefetch(rows, start)
+        counts = shared[query]
+        _add_crowds(counts, index.crowd_bits, crowds[:crowded])
+        for tree in range(leaves.shape[1]):
+            coming = min(tree + 3, leaves.shape[1] - 1)
+            for line in range(4):
+                prefetch(rows, starts[coming] + 32 * (line + 1))
+            for entry in range(unsigned(starts[tree]), unsigned(ends[tree])):
+                counts[rows[entry]] += 1
 
 
 @helper
