@@ -87,23 +87,18 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Grow and calibrate. Rows that share a value in ``groups`` stay on one side of every split, fold and bag."""
-        scheme, measure, seed = (
-            find_scheme(self.calibration),
-            resolve_measure(self.measure),
-            draw_seed(self.random_state),
-        )
+        scheme, measure = find_scheme(self.calibration), resolve_measure(self.measure)
+        seed, threads = draw_seed(self.random_state), count_threads(self.n_jobs)
         marginal = choice("conditional", self.conditional, ("class", "marginal")) == "marginal"
-        shape = (
-            check_level(self.holdout, "holdout"),
-            whole_number("folds", self.folds, 2, 100),
-            check_delta(self.delta, self.smoothing, measure) is not None,
-        )
+        holdout, folds = check_level(self.holdout, "holdout"), whole_number("folds", self.folds, 2, 100)
+        delta = check_delta(self.delta, self.smoothing, measure)
         source, schema, classes, labels = prepare(self.forest, X, y, scheme.regrows)
         class_alphas(self.alpha, classes)
         most = None if marginal or self.segments is not None else source.enough_rows
         sample = labelled_sample(schema, X, labels, len(classes), groups, most, seed)
         segments = Segments.learn(self.segments, schema, X, sample.rows)
-        plan = Plan(source, Scoring(measure, marginal, classes), segments, *shape, seed, count_threads(self.n_jobs))
+        scoring = Scoring(measure, marginal, classes)
+        plan = Plan(source, scoring, segments, holdout, folds, delta is not None, seed, threads)
         self.calibration_ = calibrate(scheme, plan, sample)
         self.schema_, self.classes_, self.seed_, self.grouped_ = schema, classes, seed, groups is not None
         self.class_counts_ = np.bincount(labels, minlength=len(classes))
@@ -181,7 +176,8 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         SavedModel.of(self.get_params(deep=False), self.metadata, *fitted).write(path)
 
     def _p_and_scores(self, rows: Rows) -> tuple[Floats, Floats]:
-        delta, threads, classes = self._delta(), count_threads(self.n_jobs), len(self.classes_)
+        delta, classes = self._delta(), len(self.classes_)
+        threads = self.calibration_.threads(count_threads(self.n_jobs))
         self.calibration_.segments.note_unknown(rows, "their sets hold every label")
         p, scores = np.empty((2, len(rows), classes))
 

@@ -17,7 +17,7 @@ def whole_number(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -
 
 def yes_or_no(name: str, value: Any) -> bool:
     require(
-        not isinstance(value, str) and value in (True, False), f"{name}={value!r} is not allowed: give True or False"
+        not hasattr(value, "__len__") and value in (True, False), f"{name}={value!r} is not allowed: give True or False"
     )
     return bool(value)
 

@@ -8,6 +8,8 @@ from hedgerow.core.types import Array, Floats, Ints
 class Forest(Part):
     """A fitted model that gives evidence about rows."""
 
+    brings_threads = False
+
     def shares(self, rows: Rows, hard: bool) -> Floats:
         """For each row and class, the mean leaf share or, if ``hard``, the share of trees that vote for it."""
         raise NotImplementedError

@@ -33,6 +33,8 @@ class ExternalForest(Forest):
     columns: Ints
     n_classes: int
 
+    brings_threads = True
+
     def shares(self, rows: Rows, hard: bool) -> Floats:
         name, shares = type(self.estimator).__name__, np.zeros((len(rows), self.n_classes))
         with _one_at_a_time:

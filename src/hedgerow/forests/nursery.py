@@ -54,6 +54,8 @@ class Nursery:
         window = recipe.window or (_SPARSE_WINDOW if sample.rows.is_sparse else self.bins.shape[1])
         self.numeric = min(self.bins.shape[1], window)
         self.screens = sample.rows.is_sparse or self.numeric < self.bins.shape[1]
+        # Trees on sparse rows are deep and try many columns far apart, so there each column is kept together.
+        self.by_column = sample.rows.is_sparse and not (recipe.obliques or recipe.voters.random_cuts)
         self.plain = self.numeric + len(self.levels)
         self.width = self.plain + recipe.obliques * count_obliques(self.plain)
         whole_groups = sample.groups is not None
@@ -93,7 +95,10 @@ class _Bed:
         self.seeds = iter(np.ascontiguousarray(nursery.seeds[:, which]))
         self.bags, self.left_out = self._draw(next(self.seeds))
         self.size = len(self.bags.rows)
-        self.bins = nursery.array("bins", (self.size, nursery.width), np.uint8)
+        shape = (self.size, nursery.width)
+        self.bins = nursery.array("bins", shape, np.uint8)
+        if nursery.by_column:
+            self.bins = self.bins.reshape(shape[::-1]).T
         screening_seeds = next(self.seeds)
         columns = self._gather(screening_seeds)
         self.edge_spans = np.zeros((nursery.width, 2), np.int64)
@@ -160,8 +165,12 @@ class _Bed:
         part = nursery.bins[self.bags.rows]
         columns = screen_columns(part, self.bags.labels, self.bags.weights, nursery.numeric, seeds[0])
         part = part[:, columns]
-        dense = part if isinstance(part, np.ndarray) else part.toarray() ^ nursery.binning.zero_bins[columns]
-        self.bins[:, : nursery.numeric] = dense
+        if isinstance(part, np.ndarray):
+            self.bins[:, : nursery.numeric] = part
+        else:
+            entries, zeros = part.tocoo(), nursery.binning.zero_bins[columns]
+            self.bins[:, : nursery.numeric] = zeros
+            self.bins[entries.row, entries.col] = entries.data ^ zeros[entries.col]
         return columns
 
     def _forest_columns(self, numeric: Ints) -> Ints:

@@ -339,7 +339,7 @@ def grow_trees(
     """Grow one tree on each bag, a run of rows of ``bins``. Leaf i holds the rows ``order[spans[i, 0]:spans[i, 1]]``.
 
     Column c has the edges ``edge_spans[c]``, and nodes call it ``renumber[bag, c]``. Sixteen bytes past the end of
-    ``bins`` must be readable.
+    ``bins`` must be readable, and for random cuts it must be stored row by row.
     """
     half, stack, totals, used = len(work.rows) // 2, work.stack, work.stack_totals, 0
     for bag in range(len(seeds)):

@@ -8,7 +8,7 @@ from hedgerow.core.pvalues import Ranks
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.types import Array, Ints
 from hedgerow.forests.base import Forest
-from hedgerow.measures import Measure
+from hedgerow.measures import Measure, VoteMeasure
 
 # Rows handed to a thread at a time: enough to keep a large tree in cache, few enough to stop soon on Ctrl-C.
 BLOCK = 16_384
@@ -28,6 +28,10 @@ class Scoring(Part):
     @property
     def block(self) -> int:
         return min(BLOCK, 2**20 // len(self.classes))
+
+    def threads_for(self, forest: Forest, threads: int) -> int:
+        """How many threads should score rows. OpenMP slows down for good once several threads have called into it."""
+        return 1 if forest.brings_threads and isinstance(self.measure, VoteMeasure) else threads
 
 
 class Pool:

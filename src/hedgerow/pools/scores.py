@@ -46,6 +46,7 @@ class ScorePool(Pool):
             part = sample.take(block)
             return _scores(forest, part.rows, scoring)[np.arange(len(part)), part.labels] if len(part) else np.empty(0)
 
+        threads = scoring.threads_for(forest, threads)
         parts = run_each(own_scores, cut_evenly(len(sample), scoring.block, threads), threads, "Calibrating")
         return cls.of(np.concatenate(parts), sample.labels, sample.n_classes)
 

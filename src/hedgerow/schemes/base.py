@@ -59,6 +59,9 @@ class Calibration(Part):
     def folds(self) -> int:
         return 1
 
+    def threads(self, available: int) -> int:
+        return available
+
     def rank(self, rows: Rows) -> Ranks:
         raise NotImplementedError
 

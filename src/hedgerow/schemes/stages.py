@@ -39,6 +39,9 @@ class Staged(Calibration):
     def folds(self) -> int:
         return len(self.stages)
 
+    def threads(self, available: int) -> int:
+        return self.scoring.threads_for(self.stages[0].forest, available)
+
     def rank(self, rows: Rows) -> Ranks:
         if self.segments.feature is None and len(self.stages) == 1:
             return self.stages[0].pools[0].rank(self.stages[0].forest, rows, self.scoring)
