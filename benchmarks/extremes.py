@@ -31,6 +31,7 @@ def starting(folder):
     table.head(100).write_csv(folder / "new.csv")
     fit = ["fit", folder / "train.csv", "--target", "label", "-o", folder / "model"]
     first = run_command(*fit, environment=os.environ | {"NUMBA_CACHE_DIR": str(folder / "empty")})[0]
+    run_command(*fit)  # Fills the usual cache too.
     jobs = {
         "hedgerow --help": lambda: run_command("--help"),
         "python -c 'import sklearn'": lambda: subprocess.run([sys.executable, "-c", "import sklearn"], check=True),
