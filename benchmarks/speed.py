@@ -102,7 +102,7 @@ def measure(stack, table, folder):
         return sets, scores
 
     before = restart_peak()
-    seconds, (sets, scores) = median_seconds(job, most=200)
+    seconds, (sets, scores) = median_seconds(job, budget=3)
     peak = memory_mb("VmHWM")
     return {
         "rows": len(y),
