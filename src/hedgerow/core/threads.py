@@ -15,6 +15,9 @@ from hedgerow.core.progress import track
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Rows handed to a thread at a time: enough to keep a large tree in cache, few enough to stop soon on Ctrl-C.
+BLOCK = 16_384
+
 _CORES = cpu_count()
 _executors: dict[tuple[int, int], ThreadPoolExecutor] = {}
 _worker = threading.local()

@@ -6,7 +6,7 @@ from hedgerow.core.errors import require
 from hedgerow.core.parts import run_starts
 from hedgerow.core.rows import Sample
 from hedgerow.core.threads import cut_evenly, run_each
-from hedgerow.core.types import Bools, Ints
+from hedgerow.core.types import Array, Bools, Ints
 from hedgerow.forests.base import Source
 from hedgerow.forests.nursery import Nursery, Round
 from hedgerow.forests.projections import Projections
@@ -54,7 +54,7 @@ class BaggedSource(Source):
         return trees, np.concatenate([batch.left_out for batch in batches])
 
 
-def _tree_arrays(rounds: list[Round], order: Ints, classes: int) -> tuple[np.ndarray, np.ndarray]:
+def _tree_arrays(rounds: list[Round], order: Ints, classes: int) -> tuple[Array, Array]:
     """The nodes and leaf rows of the rounds' trees, joined in ``order``."""
     nodes, leaf_rows, written = [], [], 0
     for part in rounds:

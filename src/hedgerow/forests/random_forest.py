@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.settings import yes_or_no
-from hedgerow.core.threads import count_threads, cut_evenly, run_each
+from hedgerow.core.threads import BLOCK, count_threads, cut_evenly, run_each
 from hedgerow.core.types import Array, Floats
 from hedgerow.forests.breiman import BreimanSource
 from hedgerow.forests.estimator import TableEstimator, draw_seed, require_same_length
@@ -83,5 +83,5 @@ class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ign
 
     def _in_blocks(self, work: Callable[[Rows], Array], X: Any) -> Array:
         rows, threads = self._rows(X), count_threads(self.n_jobs)
-        blocks = cut_evenly(len(rows), 16_384, threads)
+        blocks = cut_evenly(len(rows), BLOCK, threads)
         return np.concatenate(run_each(lambda block: work(rows.take(block)), blocks, threads))

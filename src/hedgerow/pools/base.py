@@ -6,12 +6,10 @@ from hedgerow.core.errors import require
 from hedgerow.core.parts import Layout, Part
 from hedgerow.core.pvalues import Ranks
 from hedgerow.core.rows import Rows, Sample
+from hedgerow.core.threads import BLOCK
 from hedgerow.core.types import Array, Ints
 from hedgerow.forests.base import Forest
 from hedgerow.measures import Measure, VoteMeasure
-
-# Rows handed to a thread at a time: enough to keep a large tree in cache, few enough to stop soon on Ctrl-C.
-BLOCK = 16_384
 
 
 @dataclass(frozen=True, eq=False)

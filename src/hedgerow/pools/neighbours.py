@@ -10,11 +10,11 @@ from hedgerow.core.errors import require
 from hedgerow.core.parts import expect, expect_runs, run_starts
 from hedgerow.core.pvalues import Ranks
 from hedgerow.core.rows import Rows, Sample
-from hedgerow.core.threads import cut_evenly, run_each
+from hedgerow.core.threads import BLOCK, cut_evenly, run_each
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.forests.base import Forest
 from hedgerow.measures import ProximityMeasure
-from hedgerow.pools.base import BLOCK, Pool, Scoring
+from hedgerow.pools.base import Pool, Scoring
 from hedgerow.pools.joining import Neighbourhood
 from hedgerow.pools.leaf_index import SharedLeaves
 from hedgerow.pools.tallies import Tallies, Weighing
