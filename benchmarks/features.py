@@ -17,7 +17,7 @@ from hedgerow.analysis.probabilities import Probabilities
 from hedgerow.analysis.proximity import proximity_map
 from hedgerow.analysis.shortlist import shortlist
 from hedgerow.analysis.triage import triage
-from hedgerow.measures import built_in_measures
+from hedgerow.conformal.measures import MEASURES
 from hedgerow.metrics import evaluate
 from hedgerow.report.page import write_report
 from hedgerow.tables.reading import read_table
@@ -61,7 +61,7 @@ def method_jobs(scale, folder):
         yield f"Breiman, {scheme}", whole_job(tables, forest=RandomForest(), calibration=scheme)
     for scheme in ("transductive", "local"):
         yield f"{scheme}, 20 rows among 1,000", whole_job(halves(shapes.mixed, 1000 * scale), 20, calibration=scheme)
-    for measure in built_in_measures():
+    for measure in MEASURES:
         yield (
             f"Breiman, split, {measure}",
             whole_job(tables, forest=RandomForest(), calibration="split", measure=measure),

@@ -8,11 +8,10 @@ import polars as pl
 from experiments.rare_events import rare_event_splits
 from experiments.results import parser, save_table
 from hedgerow import ConformalForestClassifier, HedgerowWarning
-from hedgerow.analysis.evidence import class_shares
 from hedgerow.analysis.probabilities import Probabilities
 from hedgerow.analysis.shortlist import shortlist
 from hedgerow.analysis.triage import triage
-from hedgerow.forests.estimator import table_rows
+from hedgerow.core.threads import count_threads
 
 TABLES = ["oil_spill", "mammography", "thyroid_sick", "vehicle_claim_fraud", "spambase"]
 BUDGET, FDR = 0.05, 0.2
@@ -28,7 +27,7 @@ def measure(model, X, rare) -> dict[str, float]:
     prediction = model.assess(X)
     sorted_out, listed = triage(model, prediction, budget=BUDGET), shortlist(model, prediction, fdr=FDR).positions
     chances = Probabilities.calibrate(model).predict(X)[:, 1]
-    shares = class_shares(model, table_rows(model.schema_, X))[:, 1]
+    shares = model.calibration_.shares(model.fitted_.rows(X), count_threads(model.n_jobs))[:, 1]
     return {
         "reviewed": np.mean(sorted_out.decisions == "review"),
         "stated miss rate": sorted_out.miss_rate,

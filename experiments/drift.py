@@ -13,7 +13,7 @@ from benchmarks.tables import load_table
 from experiments.results import SEED, parser, save_table, timed
 from hedgerow import ConformalForestClassifier, HedgerowWarning
 from hedgerow.analysis.drift import Monitor
-from hedgerow.analysis.martingales import TAILS, tail_cuts
+from hedgerow.analysis.drift.martingales import TAILS, tail_cuts
 
 TRAINING, QUIET, SMALL_MODELS = 8000, 20_000, 100
 

@@ -18,10 +18,9 @@ from benchmarks.audit.scenarios import OVERLAP, Customers, RandomSplit, Simulati
 from benchmarks.audit.trials import Case
 from benchmarks.tables import MANY_CLASS_TABLES, RARE_EVENT_TABLES, load_table
 from hedgerow import LocalClusters, RandomForest
-from hedgerow.measures import built_in_measures
+from hedgerow.conformal.measures import MEASURES
 
 VOTES = ("probability", "rfP")
-MEASURES = tuple(built_in_measures())
 POOLS = ("class", "marginal")
 WHOLE_TABLES = ("vehicle_claim_fraud", "mammography")
 OURS = {

@@ -12,9 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.audit.scenarios import Draw
 from hedgerow import ConformalForestClassifier, HedgerowWarning, RandomForest
-from hedgerow.core.pvalues import p_values
-from hedgerow.core.smoothing import uniform_draws
-from hedgerow.forests.estimator import table_rows
+from hedgerow.conformal.pvalues import p_values
+from hedgerow.core.hashing import uniform_draws
 
 ALPHAS = (0.01, 0.05, 0.2)
 
@@ -96,8 +95,8 @@ def _fit(case: Case, draw: Draw, seed: int) -> ConformalForestClassifier:
 
 def _true_label_p(model: ConformalForestClassifier, draw: Draw) -> np.ndarray:
     """Each test row's p-value for its own label, plain ([0]) and smoothed ([1]), from one pass over the rows."""
-    rows = table_rows(model.schema_, draw.X_test)
-    ranks, draws = model.calibration_.rank(rows), uniform_draws(rows, len(model.classes_), model.seed_)
+    rows = model.fitted_.rows(draw.X_test)
+    ranks, draws = model.calibration_.rank(rows), uniform_draws(rows, len(model.classes_), model.fitted_.seed)
     p = np.array([p_values(ranks), p_values(ranks, np.where(ranks.size > 0, draws, 1))])
     return p[:, np.arange(len(rows)), model.classes_.searchsorted(draw.y_test)]
 

@@ -4,45 +4,45 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hedgerow.classifier.estimator import ConformalForestClassifier as ConformalForestClassifier
-    from hedgerow.classifier.estimator import load as load
+    from hedgerow.conformal.guarantees import rows_needed as rows_needed
+    from hedgerow.conformal.measures.base import ProximityMeasure as ProximityMeasure
+    from hedgerow.conformal.measures.base import VoteMeasure as VoteMeasure
+    from hedgerow.conformal.measures.proximity import KProx as KProx
+    from hedgerow.conformal.measures.proximity import NumProx as NumProx
+    from hedgerow.conformal.measures.proximity import NumProxShare as NumProxShare
+    from hedgerow.conformal.measures.proximity import Outlier as Outlier
+    from hedgerow.conformal.measures.proximity import RelProx as RelProx
+    from hedgerow.conformal.measures.votes import Probability as Probability
+    from hedgerow.conformal.measures.votes import RfP as RfP
     from hedgerow.core.errors import HedgerowError as HedgerowError
     from hedgerow.core.errors import HedgerowWarning as HedgerowWarning
     from hedgerow.core.progress import show_progress as show_progress
-    from hedgerow.forests.local_clusters import LocalClusters as LocalClusters
-    from hedgerow.forests.random_forest import RandomForest as RandomForest
-    from hedgerow.measures.base import ProximityMeasure as ProximityMeasure
-    from hedgerow.measures.base import VoteMeasure as VoteMeasure
-    from hedgerow.measures.kprox import KProx as KProx
-    from hedgerow.measures.numprox import NumProx as NumProx
-    from hedgerow.measures.numproxshare import NumProxShare as NumProxShare
-    from hedgerow.measures.outlier import Outlier as Outlier
-    from hedgerow.measures.probability import Probability as Probability
-    from hedgerow.measures.relprox import RelProx as RelProx
-    from hedgerow.measures.rfp import RfP as RfP
-    from hedgerow.schemes.guarantees import rows_needed as rows_needed
+    from hedgerow.estimators.classifier import ConformalForestClassifier as ConformalForestClassifier
+    from hedgerow.estimators.local_clusters import LocalClusters as LocalClusters
+    from hedgerow.estimators.random_forest import RandomForest as RandomForest
+    from hedgerow.modelfile import load as load
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that the command can print its help without importing scikit-learn.
 _HOMES = {
-    "ConformalForestClassifier": "classifier.estimator",
-    "load": "classifier.estimator",
+    "ConformalForestClassifier": "estimators.classifier",
+    "load": "modelfile",
     "HedgerowError": "core.errors",
     "HedgerowWarning": "core.errors",
     "show_progress": "core.progress",
-    "LocalClusters": "forests.local_clusters",
-    "RandomForest": "forests.random_forest",
-    "ProximityMeasure": "measures.base",
-    "VoteMeasure": "measures.base",
-    "KProx": "measures.kprox",
-    "NumProx": "measures.numprox",
-    "NumProxShare": "measures.numproxshare",
-    "Outlier": "measures.outlier",
-    "Probability": "measures.probability",
-    "RelProx": "measures.relprox",
-    "RfP": "measures.rfp",
-    "rows_needed": "schemes.guarantees",
+    "LocalClusters": "estimators.local_clusters",
+    "RandomForest": "estimators.random_forest",
+    "ProximityMeasure": "conformal.measures.base",
+    "VoteMeasure": "conformal.measures.base",
+    "KProx": "conformal.measures.proximity",
+    "NumProx": "conformal.measures.proximity",
+    "NumProxShare": "conformal.measures.proximity",
+    "Outlier": "conformal.measures.proximity",
+    "Probability": "conformal.measures.votes",
+    "RelProx": "conformal.measures.proximity",
+    "RfP": "conformal.measures.votes",
+    "rows_needed": "conformal.guarantees",
 }
 __all__ = list(_HOMES)
 

@@ -1,4 +1,3 @@
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +10,8 @@ from hedgerow.analysis.comparison import compare, with_measures
 from hedgerow.analysis.definite import definite_figures
 from hedgerow.analysis.generators import make_waveform
 from hedgerow.analysis.online import predict_online
-from hedgerow.analysis.repeating import first_note_of_each_kind
 from hedgerow.analysis.splits import random_splits
-from hedgerow.core.errors import note
+from hedgerow.core.errors import RowsWarning, collected_notes, note
 
 X, CLASSES = make_waveform(600, random_state=0)
 Y = np.where(CLASSES == 0, "rare", "common")
@@ -89,14 +87,12 @@ def test_one_measure_with_two_settings_gets_two_names():
     assert list(with_measures(MODEL, [KProx(3), KProx(5), "rfp"])) == ["KProx(k=3)", "KProx(k=5)", "rfP"]
 
 
-def test_notes_that_differ_only_in_counts_are_given_once():
-    said = ["Class 1 has 3 rows.", "Class 2 has 3 rows.", "4 cells are new: 4 in 'a'."]
-    with warnings.catch_warnings(record=True) as notes:
-        warnings.simplefilter("always", HedgerowWarning)
-        with first_note_of_each_kind():
-            for message in [*said, "Class 1 has 4 rows.", "1,200 cells are new: 9 in 'b'."]:
-                note(message)
-    assert [str(each.message) for each in notes] == said
+def test_notes_on_one_topic_are_given_once_and_their_counts_add_up():
+    with pytest.warns(HedgerowWarning) as said, collected_notes(note) as notes:
+        for warning in ("Plain.", RowsWarning(4, "are new."), "Plain.", RowsWarning(1200, "are new.")):
+            note(warning)
+    assert [str(each.message) for each in said] == ["Plain.", "4 row(s) are new."]
+    assert [str(each) for each in notes.values()] == ["Plain.", "1,204 row(s) are new."]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from scipy.stats import beta, binom
 
 from hedgerow import HedgerowError, HedgerowWarning, load
 from hedgerow.analysis.drift import Monitor
-from hedgerow.analysis.martingales import TAILS, Martingale, tail_cuts
+from hedgerow.analysis.drift.martingales import TAILS, Martingale, tail_cuts
 from tests.analysis.worlds import CENTRES, draw, fitted
 
 

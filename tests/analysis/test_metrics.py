@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import binomtest
 
 from hedgerow import ConformalForestClassifier, HedgerowError, RandomForest, metrics
-from hedgerow.analysis.verdicts import Verdict, chance_of_misses, judge
+from hedgerow.metrics.verdicts import Verdict, chance_of_misses, judge
 
 CODES = np.array([0, 0, 0, 0, 1])
 SETS = np.array([[1, 0, 0], [1, 1, 0], [0, 0, 0], [0, 1, 0], [1, 1, 1]], bool)

@@ -7,9 +7,8 @@ import pytest
 
 from hedgerow import HedgerowError
 from hedgerow.analysis.definite import definite_figures, is_definite
-from hedgerow.analysis.forced import favourite_rate, forced_figures
-from hedgerow.analysis.trial import Trial
-from hedgerow.classifier.prediction import Prediction
+from hedgerow.analysis.trial import Trial, favourite_rate, forced_figures
+from hedgerow.estimators.prediction import Prediction
 
 # The label, p for "fraud" and p for "ok". The comments hold at alpha = 0.1.
 ROWS = [

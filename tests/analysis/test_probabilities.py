@@ -3,8 +3,7 @@ import pytest
 from sklearn.isotonic import IsotonicRegression
 
 from hedgerow import HedgerowError, KProx
-from hedgerow.analysis.probabilities import Probabilities
-from hedgerow.analysis.venn_abers import fit_with_one_more
+from hedgerow.analysis.probabilities import Probabilities, fit_with_one_more
 from tests.analysis.worlds import draw, fitted, true_chances
 
 

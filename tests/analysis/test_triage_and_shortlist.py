@@ -4,7 +4,7 @@ import pytest
 from hedgerow import HedgerowError
 from hedgerow.analysis.shortlist import shortlist
 from hedgerow.analysis.triage import triage
-from hedgerow.classifier.prediction import Prediction
+from hedgerow.estimators.prediction import Prediction
 from tests.analysis.worlds import draw, fitted
 
 

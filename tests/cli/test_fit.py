@@ -61,8 +61,8 @@ def test_columns_with_a_role_are_not_features(fit):
     model = load("m")
     assert model.schema_.names == ("amount",)
     assert model.metadata == {"target": "label", "group": "age"}
-    assert model.grouped_
-    assert len(model.calibration_.stages[0].forest.forests) == 3
+    assert model.fitted_.grouped
+    assert len(model.calibration_.stages[0].predictor.forests) == 3
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ def test_it_repeats_what_fit_promised(run, claims):
     fitted = run("fit", claims.train, "--target", "label", "--drop", "id", "--calibration", "transductive", "-o", "m")
     shown = run("info", "m").stdout
     assert shown.endswith(fitted.stdout.split("\n", 1)[1])
-    assert ["format", "version", "1"] in [line.split() for line in shown.splitlines()]
+    assert ["format", "version", "2"] in [line.split() for line in shown.splitlines()]
     assert json.loads(run("info", "m", "--json").stdout)["holds_training_rows"] is True
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
+from hedgerow.core.hashing import uniform_draws
 from hedgerow.core.rows import Rows
-from hedgerow.core.smoothing import uniform_draws
 
 
 def draws(values, seed=0):

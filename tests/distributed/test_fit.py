@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from hedgerow import ConformalForestClassifier, HedgerowError, HedgerowWarning, LocalClusters, RandomForest, load
 from hedgerow.distributed import fit
-from hedgerow.forests.blended import BlendedSource
+from hedgerow.models.trees.learners import DefaultLearner
 
 
 def small(**settings):
@@ -47,7 +47,7 @@ def by_label(table):
 
 @pytest.mark.parametrize("enough_rows", [400_000, 500], ids=["all rows", "a sample"])
 def test_the_model_is_that_of_one_process(by_label, monkeypatch, enough_rows):
-    monkeypatch.setattr(BlendedSource, "enough_rows", enough_rows)
+    monkeypatch.setattr(DefaultLearner, "enough_rows", enough_rows)
     by_label.loc[2990:, ["label", "city"]] = ["theft", "Oslo"]
     model = ConformalForestClassifier(alpha=0.2, random_state=3)
     expected = fit_here(model, by_label)
@@ -87,7 +87,7 @@ def test_a_marginal_sample_that_loses_a_class_is_refused():
 
 
 def test_a_sample_that_one_process_would_not_take_is_noted(table, monkeypatch):
-    monkeypatch.setattr(BlendedSource, "enough_rows", 500)
+    monkeypatch.setattr(DefaultLearner, "enough_rows", 500)
     with pytest.warns(HedgerowWarning, match=r"fitted on a random \d+ of the table's 3,000 rows"):
         fit(small(), dd.from_pandas(table, 3), "label")
 

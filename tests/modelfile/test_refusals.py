@@ -36,12 +36,12 @@ def as_npy(array):
 
 
 def stage(manifest):
-    return manifest["model"]["fields"]["calibration"]["fields"]["stages"][0]["fields"]
+    return manifest["model"]["fields"]["fitted"]["fields"]["calibration"]["fields"]["stages"][0]["fields"]
 
 
 def with_largest_values(part, name):
     def change(manifest, members):
-        found = stage(manifest)[part]
+        found = (stage(manifest) | stage(manifest)["calibrator"]["fields"])[part]
         member = (found[0] if isinstance(found, list) else found)["fields"][name]["array"]
         array = np.load(io.BytesIO(members[member]))
         members[member] = as_npy(np.full_like(array, np.iinfo(array.dtype).max))
@@ -52,15 +52,15 @@ def with_largest_values(part, name):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest, _: manifest.update(format_version=2), "format version 2 .* upgrade hedgerow"),
+        (lambda manifest, _: manifest.update(format_version=3), "format version 3 .* upgrade hedgerow"),
         (lambda manifest, _: manifest.update(format="other"), "another program's file"),
-        (lambda manifest, _: stage(manifest)["forest"].update(type="Popen"), "forest has the wrong type"),
+        (lambda manifest, _: stage(manifest)["predictor"].update(type="Popen"), "predictor has the wrong type"),
         (lambda manifest, _: stage(manifest).update(extra=1), "wrong fields"),
         (lambda _, members: members.update({"0.npy": as_npy(np.array([{}]))}), "0.npy has an unknown type"),
         (lambda _, members: members.update({"0.npy": as_npy(np.zeros(9))[:-8]}), "0.npy has the wrong size"),
         (lambda _, members: members.update({"0.npy": as_npy(np.array(["a"]))[:-1] + b"\xff"}), "not text"),
-        (with_largest_values("forest", "nodes"), "outside its tree"),
-        (with_largest_values("forest", "leaf_rows"), "out of range"),
+        (with_largest_values("predictor", "nodes"), "outside its tree"),
+        (with_largest_values("predictor", "leaf_rows"), "out of range"),
         (with_largest_values("pools", "leaves"), "not in its tree"),
     ],
 )

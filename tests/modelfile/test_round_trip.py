@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.corrupt_models import KINDS, example_model, example_table
 from hedgerow import HedgerowError, KProx, LocalClusters, NumProx, RandomForest, load
-from hedgerow.measures import built_in_measures
-from tests.classifier.examples import blobs, claims, fitted
+from hedgerow.conformal.measures import MEASURES
+from tests.estimators.examples import blobs, claims, fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore::hedgerow.HedgerowWarning")
 VERSION_1 = Path(__file__).parent / "version_1"
@@ -66,7 +66,7 @@ for kind in {list(KINDS)}:
 @pytest.mark.parametrize(
     "settings",
     [
-        *({"measure": name} for name in built_in_measures()),
+        *({"measure": name} for name in MEASURES),
         {"measure": NumProx(np.array([0.1, 0.3]))},
         {"forest": RandomForest(np.int64(3), 0.5, random_state=np.random.RandomState(0)), "alpha": np.float32(0.1)},
         {"forest": LocalClusters(clusterer=Birch(), forest=RandomForest(3), majority="ok")},
@@ -79,7 +79,7 @@ for kind in {list(KINDS)}:
 )
 def test_every_own_part_is_saved(settings, path):
     X, y = claims()
-    assert assert_round_trip(fitted(X, y, **settings), X, path).grouped_ == ("groups" in settings)
+    assert assert_round_trip(fitted(X, y, **settings), X, path).fitted_.grouped == ("groups" in settings)
 
 
 def test_sparse_and_dated_tables(path):

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from hedgerow import HedgerowError
 from hedgerow.analysis.comparison import Comparison
 from hedgerow.analysis.trial import Trial
-from hedgerow.classifier.prediction import Prediction
+from hedgerow.estimators.prediction import Prediction
 from hedgerow.report.comparison import comparison_figure, plot_comparison
 from hedgerow.report.curves import (
     plot_accuracy_against_confidence,

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 
 from hedgerow import ConformalForestClassifier, HedgerowError, HedgerowWarning
 from hedgerow.analysis.proximity import proximity_map
-from hedgerow.analysis.workload import Workload
-from hedgerow.classifier.prediction import Prediction
+from hedgerow.estimators.prediction import Prediction
 from hedgerow.report import plots
 from hedgerow.report.page import write_report
 from hedgerow.report.proximity_map import save_proximity_map
+from hedgerow.report.workload import Workload
 from hedgerow.tables.labels import label_codes
 from tests.analysis.worlds import CENTRES, draw, fitted
 

@@ -10,10 +10,10 @@ import xlsxwriter
 from numpy.testing import assert_array_equal
 
 from hedgerow.core.errors import HedgerowError, HedgerowWarning
+from hedgerow.encoding.schema import Schema
 from hedgerow.tables import delimited
 from hedgerow.tables.labels import file_labels
 from hedgerow.tables.reading import ReadOptions, find_column, read_batches, read_table, reading_with
-from hedgerow.tables.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::hedgerow.core.errors.HedgerowWarning")
 

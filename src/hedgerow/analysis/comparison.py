@@ -11,23 +11,22 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from hedgerow.analysis.definite import definite_figures
-from hedgerow.analysis.forced import favourite_rate, forced_figures
 from hedgerow.analysis.online import predict_online
-from hedgerow.analysis.repeating import first_note_of_each_kind
 from hedgerow.analysis.splits import Split
-from hedgerow.analysis.trial import Trial
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.prediction import Prediction
-from hedgerow.core.errors import require
+from hedgerow.analysis.trial import Trial, favourite_rate, forced_figures
+from hedgerow.conformal.measures import resolve_measure
+from hedgerow.conformal.pvalues import class_alphas
+from hedgerow.conformal.schemes import find_scheme
+from hedgerow.core.errors import collected_notes, note, require
 from hedgerow.core.progress import track
-from hedgerow.core.pvalues import class_alphas, class_position
+from hedgerow.core.settings import class_position
 from hedgerow.core.types import Array, Ints
-from hedgerow.forests.estimator import require_same_length
-from hedgerow.forests.local_clusters import LocalClusters
-from hedgerow.forests.random_forest import RandomForest
-from hedgerow.measures import resolve_measure
-from hedgerow.schemes import find_scheme
-from hedgerow.tables.frames import take_rows
+from hedgerow.encoding.frames import count_rows, take_rows
+from hedgerow.estimators.base import require_same_length
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.local_clusters import LocalClusters
+from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.random_forest import RandomForest
 from hedgerow.tables.labels import group_codes, learn_labels
 
 Method: TypeAlias = ConformalForestClassifier | RandomForest
@@ -73,7 +72,7 @@ def with_measures(model: ConformalForestClassifier, measures: Iterable[Any]) -> 
     return {name: clone(model).set_params(measure=measure) for name, measure in zip(names, resolved, strict=True)}
 
 
-@first_note_of_each_kind()
+@collected_notes(note)
 def compare(
     methods: Mapping[str, Method],
     X: Any,
@@ -95,7 +94,7 @@ def compare(
         require(isinstance(method, Method), f"{name} is neither a ConformalForestClassifier nor a RandomForest")
     classes, labels = learn_labels(y)
     numbers = None if groups is None else group_codes(groups)
-    require_same_length(X, y=labels, groups=numbers)
+    require_same_length(count_rows(X), y=labels, groups=numbers)
     column = np.bincount(labels).argmin() if positive is None else class_position(positive, classes)
     runner = _Runner(X, classes, labels, numbers, online)
     trials: dict[str, list[Trial]] = {name: [] for name in methods}
@@ -139,7 +138,7 @@ class _Runner:
             model.forest, rows = FrozenEstimator(self._grown(model.forest, split, model.n_jobs)), split.calibrating
         elif isinstance(model.forest, LocalClusters) and model.forest.clusters is not None:
             given = group_codes(model.forest.clusters)
-            require_same_length(self.X, clusters=given)
+            require_same_length(count_rows(self.X), clusters=given)
             model.forest.clusters = given[rows]
         fitted: ConformalForestClassifier = model.fit(
             *self._part(rows), None if self.groups is None else self.groups[rows]

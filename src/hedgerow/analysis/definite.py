@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from hedgerow.analysis.trial import Trial
-from hedgerow.classifier.prediction import Prediction
 from hedgerow.core.errors import require
 from hedgerow.core.types import Bools
+from hedgerow.estimators.prediction import Prediction
 
 
 def check_credibility(credibility: Any) -> None:

@@ -1,23 +1,22 @@
 """Why one row got its answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
-from hedgerow.analysis.influence import influences
 from hedgerow.analysis.proximity import proximities_to
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.prediction import Prediction
-from hedgerow.classifier.preparing import labelled_sample
+from hedgerow.conformal.pvalues import best_labels
 from hedgerow.core.errors import require
-from hedgerow.core.pvalues import best_labels
-from hedgerow.core.rows import members
+from hedgerow.core.rows import Rows, members
 from hedgerow.core.settings import whole_number
-from hedgerow.forests.estimator import table_rows
-from hedgerow.tables.frames import column_text
-from hedgerow.tables.labels import label_codes
-from hedgerow.tables.names import listed
+from hedgerow.core.threads import count_threads
+from hedgerow.core.types import Floats
+from hedgerow.encoding.frames import column_text, take_rows
+from hedgerow.encoding.names import listed
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.prediction import Prediction
 
 
 @dataclass(frozen=True)
@@ -58,11 +57,10 @@ def explain(
     Both describe the forest. They carry no guarantee, and say nothing about causes.
     """
     neighbours, columns = whole_number("neighbours", neighbours), whole_number("columns", columns)
-    model.alphas()  # Refuses a model that is not fitted.
-    schema, classes = model.schema_, model.classes_.tolist()
-    one = table_rows(schema, row)
+    schema, classes = model.fitted_.schema, model.classes_.tolist()
+    one = model.fitted_.rows(row)
     require(len(one) == 1, f"explain takes one row at a time, not {len(one):,}")
-    known = labelled_sample(schema, X, label_codes(model.classes_, y), len(classes), None)
+    known = model.fitted_.sample(X, y)
     require(len(known), "there are no labelled rows to compare with")
     near, prediction = proximities_to(model, one, known.rows), model.assess_rows(one)
     order = np.lexsort((prediction.scores[0], -prediction.p[0])).tolist()
@@ -109,3 +107,48 @@ def _in_words(model: ConformalForestClassifier, prediction: Prediction, place: i
     comparison = f"none of the {pool}" if at_floor else f"about {100 * p:.3g}% of the {pool}"
     verdict = "stays in the set" if p > alpha else "is ruled out"
     return f"{label!r} {verdict} (p = {p:.3g}, alpha = {alpha:g}): {comparison} as badly as this row does, or worse."
+
+
+_DONORS = 128
+# Each column costs a pass through the forest, so of a very wide table only those are tried that differ most often.
+_MOST_COLUMNS = 1000
+
+
+def influences(model: ConformalForestClassifier, row: Rows, others: Rows, label: int) -> Floats:
+    """For each input column, the forest's support for ``label`` in the row, less its mean with the column swapped."""
+    random, sources = np.random.default_rng([model.fitted_.seed, 6]), model.schema_.source_column
+    donors = _gathered(others.take(random.permutation(len(others))[:_DONORS]))
+    copies = _gathered(row.take(np.zeros(len(donors), np.int64)))
+    differing = np.bincount(sources, np.asarray((donors.matrix != copies.matrix).sum(axis=0)).ravel())
+    own, effects = model.calibration_.shares(row, count_threads(model.n_jobs))[0, label], np.zeros(len(differing))
+    for column in np.argsort(-differing, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(differing))]:
+        matrix = _mixed(copies.matrix, donors.matrix, sources == column)
+        original = None if row.original is None else _with_column(copies.original, donors.original, int(column))
+        effects[column] = (
+            own
+            - model.calibration_.shares(replace(copies, matrix=matrix, original=original), count_threads(model.n_jobs))[
+                :, label
+            ]
+        ).mean()
+    return effects
+
+
+def _gathered(rows: Rows) -> Rows:
+    return Rows(
+        rows.values(), rows.categorical, None if rows.original is None else take_rows(rows.original, rows.places())
+    )
+
+
+def _mixed(matrix: Any, donor: Any, swapped: Any) -> Any:
+    if hasattr(matrix, "multiply"):
+        return (matrix.multiply(~swapped) + donor.multiply(swapped)).tocsr()
+    return np.where(swapped, donor, matrix)
+
+
+def _with_column(table: Any, donor: Any, column: int) -> Any:
+    """The same for a model that reads the user's own table."""
+    frame, other = (nw.from_native(each, eager_only=True, pass_through=True) for each in (table, donor))
+    if isinstance(frame, nw.DataFrame) and isinstance(other, nw.DataFrame):
+        values = nw.maybe_reset_index(other).get_column(other.columns[column])
+        return nw.maybe_reset_index(frame).with_columns(values).to_native()
+    return _mixed(table, donor, np.arange(np.shape(table)[1]) == column)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow.core.settings import whole_number
 from hedgerow.core.types import Floats, Ints
-from hedgerow.forests.estimator import draw_seed
+from hedgerow.estimators.base import draw_seed
 
 # Alternate corners of a cube, scaled so that any two are 1 apart.
 _TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / np.sqrt(8)

@@ -5,21 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.analysis.evidence import stages_of
 from hedgerow.analysis.wanted import assessed
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.prediction import Prediction
-from hedgerow.classifier.preparing import labelled_sample
-from hedgerow.core.errors import note, require
+from hedgerow.conformal.guarantees import note_shortfalls
 from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Ints
-from hedgerow.pools import held_out_pool
-from hedgerow.schemes.choosing import calibrating
-from hedgerow.schemes.guarantees import shortfalls
-from hedgerow.schemes.split import Split
-from hedgerow.schemes.stages import Stage, Staged
-from hedgerow.tables.labels import label_codes
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.prediction import Prediction
 
 
 def least_credible(prediction: Prediction, count: int) -> Ints:
@@ -46,18 +38,8 @@ def recalibrate(model: ConformalForestClassifier, X: Any, y: Any, groups: Any = 
     The rows must be new to the model and drawn like future rows. What the forest was grown on no longer matters to
     the bound, so this repairs it after drift, and after training on rows that were picked.
     """
-    forest, old = stages_of(model, "calibrating afresh")[0].forest, model.calibration_
-    require(groups is not None or not model.grouped_, "this model was fitted with groups, so new rows need theirs")
-    sample = labelled_sample(model.schema_, X, label_codes(model.classes_, y), len(model.classes_), groups)
-    require(len(sample), "there are no rows to calibrate on")
-    old.segments.note_unknown(sample.rows, "they calibrate nothing")
-    random, threads = np.random.default_rng([model.seed_, len(sample)]), count_threads(model.n_jobs)
-    parts = [sample.take(inside) for inside in old.segments.members(sample.rows)]
-    chosen = [part.take(calibrating(part, old.scoring, random)) for part in parts]
-    stage = Stage(forest, tuple(held_out_pool(forest, part, old.scoring, threads) for part in chosen))
-    fresh = copy(model)
-    fresh.calibration_ = Staged(old.scoring, old.segments, (Split.name,) * len(model.classes_), (stage,))
-    fresh.class_counts_, fresh.grouped_, fresh.metadata = sample.class_sizes(), groups is not None, model.metadata
-    if short := shortfalls(fresh.guarantees_, fresh.smoothing):
-        note(short[0] + (f" So are {len(short) - 1} more classes; see the guarantees." if len(short) > 1 else ""))
+    fitted = model.fitted_.calibrated_on(model.fitted_.sample(X, y, groups), True, count_threads(model.n_jobs))
+    fresh = copy(model).set_fitted(fitted)
+    fresh.metadata = model.metadata
+    note_shortfalls(fresh.guarantees_, fresh.smoothing)
     return fresh

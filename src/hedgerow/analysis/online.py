@@ -5,28 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.analysis.repeating import first_note_of_each_kind
 from hedgerow.analysis.trial import Trial
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.prediction import Prediction
-from hedgerow.core.errors import require
+from hedgerow.conformal.pvalues import Alpha
+from hedgerow.core.errors import collected_notes, note, require
 from hedgerow.core.progress import track
-from hedgerow.core.pvalues import Alpha
-from hedgerow.forests.estimator import require_same_length
-from hedgerow.tables.frames import take_rows
+from hedgerow.encoding.frames import count_rows, take_rows
+from hedgerow.estimators.base import require_same_length
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.prediction import Prediction
 from hedgerow.tables.labels import label_codes
 
 
-@first_note_of_each_kind()
+@collected_notes(note)
 def predict_online(model: ConformalForestClassifier, X: Any, y: Any, alpha: Alpha | None = None) -> Trial:
     """Predict the rows in order, each with the labels of all before it. ``model`` itself learns nothing.
 
     Transductive and local models grow their forests on the rows learnt; the other schemes only calibrate on them.
     """
     alphas = model.alphas(alpha)
-    require(not model.grouped_, "the online protocol learns row by row, so it cannot keep groups apart")
+    require(not model.fitted_.grouped, "the online protocol learns row by row, so it cannot keep groups apart")
     truth = label_codes(model.classes_, y)
-    require_same_length(X, y=truth)
+    require_same_length(count_rows(X), y=truth)
     model.schema_.encode(X)  # Whatever is wrong or new in the table is said now, and of all its rows.
     # add_calibration replaces the model's parts and never changes them, so a shallow copy is enough.
     learner = copy(model)

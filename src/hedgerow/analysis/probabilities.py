@@ -2,27 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
-from hedgerow.analysis.evidence import class_shares, counts_votes, stages_of
-from hedgerow.analysis.venn_abers import CELLS, cells_of, fit_with_one_more, merged
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.preparing import labelled_sample
+from hedgerow.conformal.measures.votes import Probability, RfP
 from hedgerow.core.errors import require
-from hedgerow.core.pvalues import check_level, class_position
 from hedgerow.core.rows import Rows
+from hedgerow.core.settings import check_level, class_position
+from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.forests.estimator import table_rows
-from hedgerow.forests.trees import Trees
-from hedgerow.measures.probability import Probability
-from hedgerow.measures.rfp import RfP
-from hedgerow.pools.paired import PairedPool
-from hedgerow.pools.scores import ScorePool
-from hedgerow.schemes.stages import Stage
-from hedgerow.tables.labels import label_codes
-from hedgerow.tables.names import listed
+from hedgerow.encoding.names import listed
+from hedgerow.estimators.classifier import ConformalForestClassifier
 
 
 @dataclass(frozen=True)
@@ -47,13 +38,13 @@ class Probabilities:
         The class ratio is that of the table, or of the rows that the model was given. Where that is not the real one,
         give ``prevalence``, such as ``{"fraud": 0.002}``; the classes not named share the rest as before.
         """
-        stages, classes = stages_of(model, "probabilities"), model.classes_
+        classes = model.fitted_.classes
         require((X is None) == (y is None), "give both a table and its labels, or neither")
         if X is None:
-            shares, labels = _own_shares(model, stages)
+            shares, labels = _own_shares(model)
         else:
-            sample = labelled_sample(model.schema_, X, label_codes(classes, y), len(classes), None)
-            shares, labels = class_shares(model, sample.rows), sample.labels
+            sample = model.fitted_.sample(X, y)
+            shares, labels = model.calibration_.shares(sample.rows, count_threads(model.n_jobs)), sample.labels
         sizes = np.bincount(labels, minlength=len(classes))
         require(sizes.all(), f"there are no rows of {listed(classes[sizes == 0].tolist())} to calibrate on")
         ratio = _class_ratio(model.class_counts_ if X is None else sizes, prevalence or {}, classes)
@@ -69,11 +60,11 @@ class Probabilities:
 
     def predict(self, X: Any) -> Floats:
         """The probability of each class, as (rows, classes). Each row sums to 1."""
-        return self._estimates(table_rows(self.model.schema_, X))[0]
+        return self._estimates(self.model.fitted_.rows(X))[0]
 
     def predict_interval(self, X: Any) -> tuple[Floats, Floats]:
         """The two Venn-Abers probabilities of each class. They are far apart where calibration rows are few."""
-        return self._estimates(table_rows(self.model.schema_, X))[1:]
+        return self._estimates(self.model.fitted_.rows(X))[1:]
 
     def columns(self, rows: Rows) -> dict[str, Array]:
         """``probability_<label>``, ``low_<label>`` and ``high_<label>`` for rows that are already encoded."""
@@ -84,7 +75,10 @@ class Probabilities:
         }
 
     def _estimates(self, rows: Rows) -> tuple[Floats, Floats, Floats]:
-        where = np.arange(len(self.low)), cells_of(class_shares(self.model, rows))
+        where = (
+            np.arange(len(self.low)),
+            cells_of(self.model.calibration_.shares(rows, count_threads(self.model.n_jobs))),
+        )
         single = merged(self.low, self.high)[where]
         return single / single.sum(axis=1, keepdims=True), self.low[where], self.high[where]
 
@@ -101,13 +95,14 @@ def _class_ratio(counts: Ints, prevalence: Mapping[Any, float], classes: Array) 
     return ratio
 
 
-def _own_shares(model: ConformalForestClassifier, stages: tuple[Stage, ...]) -> tuple[Floats, Ints]:
+def _own_shares(model: ConformalForestClassifier) -> tuple[Floats, Ints]:
     """The shares and labels of the model's calibration rows. A pool keeps only the share of a row's own class."""
+    examples = model.calibration_.examples()
     obstacles = {
         "more than two classes": len(model.classes_) > 2,
         "a measure other than probability or rfP": type(model.calibration_.scoring.measure) not in (Probability, RfP),
-        "segments": model.calibration_.segments.feature is not None,
-        "groups": model.grouped_,
+        "segments": model.fitted_.segments.names,
+        "groups": model.fitted_.grouped,
     }
     for obstacle, present in obstacles.items():
         require(
@@ -115,18 +110,39 @@ def _own_shares(model: ConformalForestClassifier, stages: tuple[Stage, ...]) -> 
             f"a model with {obstacle} cannot calibrate probabilities on its own rows: "
             "give a labelled table that it has not seen (--labelled)",
         )
-    parts = []
-    for stage in stages:
-        pool = stage.pools[0]
-        if isinstance(pool, PairedPool):
-            forest = cast(Trees, stage.forest)
-            bags = np.maximum(np.bitwise_count(pool.masks).sum(axis=0), 1)
-            parts.append(
-                (forest.as_shares(pool.support * (forest.n_bags / bags), counts_votes(model)), pool.class_starts)
-            )
-            pool = pool.held_out
-        held_out = cast(ScorePool, pool)
-        parts.append((1 - held_out.scores, held_out.class_starts))
-    own = np.concatenate([shares for shares, _ in parts])[:, None]
-    labels = np.concatenate([np.repeat([0, 1], np.diff(starts)) for _, starts in parts])
+    own, labels = 1 - examples.scores[:, None], examples.labels
     return np.where(labels[:, None] == [0, 1], own, 1 - own), labels
+
+
+# Cells are equally wide in log-odds, so the ends keep their resolution. They are fixed before any row is seen, which
+# makes the cell just another score, and costs no validity.
+_REACH, _STEP = 12.0, 0.05
+CELLS = 2 * round(_REACH / _STEP) + 1
+
+
+def cells_of(shares: Floats) -> Ints:
+    inside = np.clip(shares, 1e-9, 1 - 1e-9)
+    log_odds = np.clip(np.log(inside / (1 - inside)), -_REACH, _REACH)
+    return np.asarray(np.rint(log_odds / _STEP).astype(np.int64) + CELLS // 2)
+
+
+def fit_with_one_more(ones: Array, totals: Array, label: int, weight: float) -> Floats:
+    """For each cell, the isotonic fit there if a row with this ``label`` and ``weight`` joined it.
+
+    ``ones`` and ``totals`` are the weights, in each cell, of the class's rows and of all rows. The isotonic fit in cell
+    i is the largest, over starts a <= i, of the smallest, over ends b >= i, of the mean label in cells a to b. Every
+    such span holds the new row, so one table of means serves all cells.
+    """
+    spans = np.triu(np.ones((len(ones), len(ones)), bool))
+
+    def span_sums(weights: Array) -> Floats:
+        return np.cumsum(spans * weights, axis=1)
+
+    means = (span_sums(ones) + label * weight) / (span_sums(totals) + weight)
+    smallest_from = np.minimum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
+    return np.asarray(smallest_from.max(axis=0, where=spans, initial=0))
+
+
+def merged(low: Floats, high: Floats) -> Floats:
+    """The one probability whose regret in log loss is the same whichever of the two was right."""
+    return high / (1 - low + high)

@@ -6,28 +6,24 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
-from hedgerow.analysis.evidence import leaves_of
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.preparing import labelled_sample
+from hedgerow.conformal.pools.leaf_index import SharedLeaves
+from hedgerow.conformal.schemes.choosing import at_most
 from hedgerow.core.errors import require
 from hedgerow.core.rows import Rows, level_cap
 from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import count_threads, cut_evenly, run_each
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.forests.estimator import table_rows
-from hedgerow.pools.leaf_index import SharedLeaves
-from hedgerow.schemes.choosing import at_most
-from hedgerow.tables.labels import label_codes
+from hedgerow.estimators.classifier import ConformalForestClassifier
 
 _BLOCK_ROWS = 8192
 
 
 def proximities_to(model: ConformalForestClassifier, row: Rows, others: Rows) -> Floats:
     """The proximity of one row to each of the others, whose leaves are held only a block at a time."""
-    own, threads = leaves_of(model, row), count_threads(model.n_jobs)
+    own, threads = model.calibration_.leaves(row), count_threads(model.n_jobs)
 
     def compare(block: slice) -> Floats:
-        return np.asarray((leaves_of(model, others.take(block)) == own).mean(axis=1))
+        return np.asarray((model.calibration_.leaves(others.take(block)) == own).mean(axis=1))
 
     return np.concatenate(run_each(compare, cut_evenly(len(others), _BLOCK_ROWS, threads), threads, "Comparing rows"))
 
@@ -59,18 +55,16 @@ def proximity_map(
     One minus the proximity is a squared Euclidean distance, so the map is the two leading principal components of the
     doubly centred proximities (Bhattacharyya, section 3.1).
     """
-    model.alphas()  # Refuses a model that is not fitted.
-    classes = model.classes_
-    labels, most_rows = label_codes(classes, y), whole_number("most_rows", most_rows, 3, 5000)
-    rows = labelled_sample(model.schema_, X, labels, len(classes), None).rows
+    sample, most_rows = model.fitted_.sample(X, y), whole_number("most_rows", most_rows, 3, 5000)
+    classes, rows, labels = model.classes_, sample.rows, sample.labels
     each = max(1, int(min(level_cap(np.bincount(labels, minlength=1), most_rows), most_rows)))
-    positions = at_most(labels, each, len(classes), False, np.random.default_rng([model.seed_, 5]))
+    positions = at_most(labels, each, len(classes), np.random.default_rng([model.fitted_.seed, 5]))
     require(len(positions) >= 3, "a map needs at least 3 rows")
-    leaves = leaves_of(model, rows.take(positions))
+    leaves = model.calibration_.leaves(rows.take(positions))
     if mark is not None:
-        marks = table_rows(model.schema_, mark)
+        marks = model.fitted_.rows(mark)
         require(len(marks) <= most_rows, f"{len(marks):,} rows are too many to mark: give at most {most_rows:,}")
-        leaves = np.vstack([leaves, leaves_of(model, marks)])
+        leaves = np.vstack([leaves, model.calibration_.leaves(marks)])
     count = len(leaves)
     near = np.vstack([shared[:, :count] / leaves.shape[1] for _, shared in SharedLeaves(leaves).blocks(leaves)])
     centred = (near - near.mean(axis=0) - near.mean(axis=1, keepdims=True) + near.mean()) / 2

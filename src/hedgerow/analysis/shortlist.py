@@ -8,10 +8,10 @@ import numpy as np
 from scipy.stats import false_discovery_control
 
 from hedgerow.analysis.wanted import Wanted, assessed
-from hedgerow.classifier.estimator import ConformalForestClassifier
 from hedgerow.core.errors import require
-from hedgerow.core.pvalues import check_level
+from hedgerow.core.settings import check_level
 from hedgerow.core.types import Array, Floats, Ints
+from hedgerow.estimators.classifier import ConformalForestClassifier
 
 
 @dataclass(frozen=True)

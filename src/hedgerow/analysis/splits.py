@@ -5,13 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from hedgerow.conformal.schemes.choosing import at_most, hold_out
 from hedgerow.core.errors import require
-from hedgerow.core.pvalues import check_level
 from hedgerow.core.rows import Rows, Sample, level_cap
-from hedgerow.core.settings import whole_number
+from hedgerow.core.settings import check_level, whole_number
 from hedgerow.core.types import Floats, Ints
-from hedgerow.forests.estimator import draw_seed
-from hedgerow.schemes.choosing import at_most, hold_out
+from hedgerow.estimators.base import draw_seed
 from hedgerow.tables.labels import group_codes, learn_labels
 
 
@@ -48,7 +47,7 @@ class Split:
         sizes = np.bincount(labels)
         each = int(level_cap(sizes, most))
         require(each, f"{most} test rows cannot cover {np.count_nonzero(sizes)} classes: allow more")
-        kept = at_most(labels, each, len(sizes), False, np.random.default_rng([self.seed, 3]))
+        kept = at_most(labels, each, len(sizes), np.random.default_rng([self.seed, 3]))
         return replace(self, test=self.test[kept], weights=np.maximum(1, sizes / each)[labels[kept]])
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from hedgerow.analysis.wanted import Wanted, assessed
-from hedgerow.classifier.estimator import ConformalForestClassifier
 from hedgerow.core.errors import require
-from hedgerow.core.pvalues import check_level
+from hedgerow.core.settings import check_level
 from hedgerow.core.types import Array, Floats, Ints
+from hedgerow.estimators.classifier import ConformalForestClassifier
 
 DECISIONS = np.array(["accept", "review", "flag"], object)
 _ACCEPT, _REVIEW, _FLAG = range(3)

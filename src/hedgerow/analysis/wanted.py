@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.prediction import Prediction
 from hedgerow.core.errors import require
-from hedgerow.core.pvalues import class_position
+from hedgerow.core.settings import class_position
 from hedgerow.core.types import Array, Bools, Floats, Ints
-from hedgerow.tables.names import listed
+from hedgerow.encoding.names import listed
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.prediction import Prediction
 
 
 def assessed(model: ConformalForestClassifier, X: Any) -> Prediction:

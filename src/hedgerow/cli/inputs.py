@@ -45,8 +45,8 @@ def load_labelled(data: str, roles: Roles, cluster_column: str | None = None) ->
     """A whole training table. Columns that have a role are not among the features."""
     import polars as pl
 
+    from hedgerow.encoding.names import find_column
     from hedgerow.tables.labels import file_labels
-    from hedgerow.tables.names import find_column
     from hedgerow.tables.reading import read_batches
     from hedgerow.tables.roles import split_columns
 

@@ -58,8 +58,8 @@ class ModelOptions:
 
     def check(self) -> None:
         """Refuse what is wrong whatever the table holds. Call it before reading one."""
-        from hedgerow.core.pvalues import check_level
-        from hedgerow.schemes import find_scheme
+        from hedgerow.conformal.schemes import find_scheme
+        from hedgerow.core.settings import check_level
 
         scheme = find_scheme(self.calibration).name
         choice("conditional", self.conditional, ("class", "marginal"))
@@ -110,7 +110,7 @@ class ModelOptions:
         return model
 
     def _segment(self, features: list[str]) -> str | None:
-        from hedgerow.tables.names import find_column
+        from hedgerow.encoding.names import find_column
 
         try:
             return None if self.segment is None else find_column(features, self.segment)
@@ -118,12 +118,12 @@ class ModelOptions:
             raise HedgerowError(f"--segment must be one of the columns that the model learns from. {error}") from None
 
     def _measure(self, labels: list[str]) -> Any:
-        from hedgerow.measures import built_in_measures, resolve_measure
+        from hedgerow.conformal.measures import MEASURES, resolve_measure
 
         measure = resolve_measure(self.measure)
         for name, value in {"k": self.k, "theta": parse_per_class("--theta", self.theta, labels)}.items():
             if name not in measure.get_params():
-                takers = [title for title, kind in built_in_measures().items() if name in kind().get_params()]
+                takers = [title for title, kind in MEASURES.items() if name in kind().get_params()]
                 self._refuse([name], f"--measure {' or '.join(takers)}")
             elif value is not None:
                 measure.set_params(**{name: value})
@@ -143,7 +143,7 @@ class ModelOptions:
         if self.max_features is not None:
             sizes["max_features"] = _parse_max_features(self.max_features)
         trees = RandomForest(balanced=kind != "breiman", **sizes)
-        trees.source()
+        trees.learner()
         if kind != "local-clusters" and scheme != "local":
             return trees
         require(None in (self.clusters, self.cluster_column), "--clusters and --cluster-column cannot be combined.")

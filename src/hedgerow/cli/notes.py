@@ -1,34 +1,24 @@
 """Show warnings as one-line notes."""
 
-import re
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from hedgerow.cli.printing import print_note
-from hedgerow.core.errors import HedgerowWarning
-
-_COUNT_OF_ROWS = re.compile(r"([0-9,]+) (row\(s\) .*)")
+from hedgerow.core.errors import HedgerowWarning, collected_notes
 
 
 @contextmanager
 def notes_on_stderr() -> Iterator[None]:
-    """Print each different warning once. One that counts rows comes with every batch, so its total is printed last."""
-    said: set[str] = set()
-    totals = Counter[str]()
+    """Print each different note once. One that counts something comes with every batch, so its total comes last."""
 
-    def show(message: Warning | str, *_: Any) -> None:
-        if counted := _COUNT_OF_ROWS.fullmatch(str(message)):
-            totals[counted[2]] += int(counted[1].replace(",", ""))
-        elif str(message) not in said:
-            said.add(str(message))
-            print_note(str(message))
+    def show(warning: HedgerowWarning) -> None:
+        if not warning.counts:
+            print_note(str(warning))
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", HedgerowWarning)
-        warnings.showwarning = show  # type: ignore[assignment]
+    with warnings.catch_warnings(), collected_notes(show) as notes:
+        warnings.showwarning = lambda message, *_, **__: print_note(str(message))
         yield
-    for words, total in totals.items():
-        print_note(f"{total:,} {words}")
+    for warning in notes.values():
+        if warning.counts:
+            print_note(str(warning))

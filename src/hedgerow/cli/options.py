@@ -51,7 +51,7 @@ class Reading:
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
 
     def applied(self) -> AbstractContextManager[None]:
-        from hedgerow.tables.options import ReadOptions, reading_with
+        from hedgerow.encoding.options import ReadOptions, reading_with
 
         given: dict[str, Any] = vars(self) | {"categories": tuple(vars(self).get("categories") or ())}
         return reading_with(ReadOptions(**given))
@@ -105,7 +105,7 @@ def parse_alpha(given: list[str] | None, labels: Any) -> float | dict[str, float
     """The ``alpha`` that ``--alpha`` asks for, checked against ``labels``, such as a model's ``classes_``."""
     import numpy as np
 
-    from hedgerow.core.pvalues import class_alphas
+    from hedgerow.conformal.pvalues import class_alphas
 
     alpha = parse_per_class("--alpha", given, labels)
     if alpha is not None:

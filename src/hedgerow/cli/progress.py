@@ -17,7 +17,7 @@ def track_file(batches: Iterator[Batch], task: str) -> Iterator[Batch]:
 
     A file of one batch gets no bar here, which leaves room for the finer one of the work on that batch.
     """
-    from hedgerow.tables.options import current_reading
+    from hedgerow.encoding.options import current_reading
 
     reading = current_reading()
     first = next(batches)

@@ -6,7 +6,7 @@ from hedgerow.cli.printing import level, print_table, print_text
 
 if TYPE_CHECKING:
     from hedgerow import ConformalForestClassifier
-    from hedgerow.schemes.guarantees import Guarantee
+    from hedgerow.conformal.guarantees import Guarantee
 
 _SCHEMES = {"split": "held out", "oob": "out of bag", "cross": "in folds"}
 
@@ -56,7 +56,7 @@ def promise_sentences(model: "ConformalForestClassifier") -> list[str]:
 
 
 def _name_classes(labels: list[Any]) -> str:
-    from hedgerow.tables.names import listed
+    from hedgerow.encoding.names import listed
 
     return f"{'Class' if len(labels) == 1 else 'Each of the classes'} {listed(labels)}"
 
@@ -75,7 +75,7 @@ def _promise(promise: "Guarantee") -> str:
 
 def _with_shortfall(promise: "Guarantee", smoothing: bool, own: list[str]) -> str:
     """A class's ``own`` promise, amended if it has too few calibration rows anywhere."""
-    from hedgerow.tables.names import listed
+    from hedgerow.encoding.names import listed
 
     pools = promise.segments or {"": promise}
     short = [name for name, pool in pools.items() if pool.calibration_rows < pool.rows_needed]
@@ -99,7 +99,7 @@ def _conditions(model: "ConformalForestClassifier", promise: "Guarantee") -> lis
             f"It also holds within each of the {len(promise.segments):,} values of column {model.segments!r}. "
             "A row with a new value there gets every label."
         )
-    if model.grouped_:
+    if model.fitted_.grouped:
         column = f" (column {model.metadata['group']!r})" if "group" in model.metadata else ""
         sentences.append(f"It is for rows of new groups{column}, with each group counting once.")
     return sentences

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from hedgerow.cli.printing import level, percent, print_table, print_text
 
 if TYPE_CHECKING:
-    from hedgerow.analysis.metrics import ErrorRate, Evaluation
+    from hedgerow.metrics.evaluation import ErrorRate, Evaluation
 
 
 def print_errors(evaluation: "Evaluation") -> None:
@@ -37,8 +37,8 @@ def _cells(rate: "ErrorRate") -> tuple[str, ...]:
 
 
 def _verdict_sentences(evaluation: "Evaluation") -> list[str]:
-    from hedgerow.analysis.verdicts import Verdict
-    from hedgerow.tables.names import listed
+    from hedgerow.encoding.names import listed
+    from hedgerow.metrics.verdicts import Verdict
 
     meanings = {
         Verdict.BROKEN: "The promise is broken for {}: chance cannot explain so many misses. "

@@ -1,21 +1,20 @@
 """Pass a table through a model in batches, inside ``with reading.applied():``."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hedgerow.cli.inputs import source_name, target_of
 from hedgerow.cli.progress import track_file
-from hedgerow.core.errors import note, require
+from hedgerow.core.errors import require
 
 if TYPE_CHECKING:
     import polars as pl
 
     from hedgerow import ConformalForestClassifier
-    from hedgerow.classifier.prediction import Prediction
-    from hedgerow.core.pvalues import Alpha
+    from hedgerow.conformal.pvalues import Alpha
     from hedgerow.core.rows import Rows
     from hedgerow.core.types import Ints
+    from hedgerow.estimators.prediction import Prediction
 
 # Results have a column for each class, so a batch has fewer rows where classes are many.
 _BATCH_RESULTS = 2_000_000
@@ -30,17 +29,11 @@ class Assessed(NamedTuple):
 
 
 def encoded_batches(model: "ConformalForestClassifier", data: str) -> Iterator[tuple["pl.DataFrame", "Rows"]]:
-    """Each batch as read and as encoded. Unseen categories are counted in one note at the end."""
-    from hedgerow.core.rows import Rows
+    """Each batch as read and as encoded."""
     from hedgerow.tables.reading import BATCH_ROWS, read_batches
-    from hedgerow.tables.schema import describe_unseen
 
-    schema, unseen = model.schema_, Counter[str]()
     batches = read_batches(data, batch_rows=min(BATCH_ROWS, _BATCH_RESULTS // len(model.classes_)))
-    for batch in track_file(batches, "Scoring"):
-        yield batch, Rows(schema.encode(batch, unseen=unseen), schema.categorical)
-    if unseen:
-        note(describe_unseen(unseen))
+    return ((batch, model.fitted_.rows(batch)) for batch in track_file(batches, "Scoring"))
 
 
 def stream_table(
@@ -76,9 +69,9 @@ def assess_labelled(
     import numpy as np
     import polars as pl
 
-    from hedgerow.classifier.prediction import Prediction
+    from hedgerow.encoding.names import find_column
+    from hedgerow.estimators.prediction import Prediction
     from hedgerow.tables.labels import label_codes
-    from hedgerow.tables.names import find_column
 
     target, group = target_of(model, target), model.metadata.get("group")
     parts, codes, groups = [], [], []

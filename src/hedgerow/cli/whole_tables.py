@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     import polars as pl
 
     from hedgerow import ConformalForestClassifier
-    from hedgerow.classifier.prediction import Prediction
     from hedgerow.core.types import Ints
+    from hedgerow.estimators.prediction import Prediction
 
 WantedLabels = Annotated[
     list[str] | None,
@@ -41,7 +41,7 @@ class Scored:
         import numpy as np
         import polars as pl
 
-        from hedgerow.classifier.prediction import Prediction
+        from hedgerow.estimators.prediction import Prediction
 
         kept, parts = [], []
         for batch, rows in encoded_batches(model, data):
@@ -63,7 +63,7 @@ class Scored:
 
 def read_labelled(model: "ConformalForestClassifier", data: str, target: str | None) -> Labelled:
     """A whole labelled table for a fitted model, which finds its own columns among all of them."""
-    from hedgerow.tables.names import find_column
+    from hedgerow.encoding.names import find_column
     from hedgerow.tables.reading import read_table
 
     table = read_table(data)

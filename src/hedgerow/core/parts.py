@@ -1,6 +1,8 @@
 """The pieces of a fitted model, and the checks that they pass when they come from a file."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,11 +18,10 @@ class Layout(NamedTuple):
 
 
 class Part:
-    """A frozen dataclass of plain values, arrays and other parts, which a model file can hold."""
+    """A frozen dataclass of plain values, arrays and other parts, which a model file can hold.
 
-    def check(self, layout: Layout) -> None:
-        """Raise unless this part, and every part in it, is safe to hand to a kernel."""
-        raise NotImplementedError
+    Its ``check`` method raises unless it, and every part in it, is safe to hand to a kernel.
+    """
 
 
 def expect(name: str, array: Array, dtype: Any, shape: tuple[int | None, ...], below: float | None = None) -> None:
@@ -44,3 +45,14 @@ def run_starts(lengths: Any) -> Array:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
+
+
+def arrays_in(value: Any) -> Iterator[Array]:
+    """Every array in some parts, in a fixed order."""
+    if isinstance(value, np.ndarray):
+        yield value
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from arrays_in(item)
+    elif isinstance(value, Part):
+        yield from arrays_in([getattr(value, each.name) for each in fields(cast(Any, value))])

@@ -13,13 +13,15 @@ class Rows:
     """Some rows of an encoded table. Taking a part copies no features until they are asked for.
 
     A category is stored as a hash of its text, so nothing learnt from other rows is in ``matrix``. ``original`` is
-    the user's own table, for models that do their own encoding. ``positions`` is None for all rows.
+    the user's own table, for models that do their own encoding. ``positions`` is None for all rows. ``all_segments``
+    has the segment of each row of the table, if there are segments.
     """
 
     matrix: Matrix
     categorical: Bools
     original: Any = None
     positions: Ints | None = None
+    all_segments: Ints | None = None
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0]) if self.positions is None else len(self.positions)
@@ -27,6 +29,11 @@ class Rows:
     @property
     def is_sparse(self) -> bool:
         return not isinstance(self.matrix, np.ndarray)
+
+    @property
+    def segments(self) -> Ints:
+        """Each row's segment number. One past the last stands for a segment that training did not have."""
+        return np.zeros(len(self), np.int64) if self.all_segments is None else self.all_segments[self.places()]
 
     def places(self) -> Ints:
         """Where these rows stand in the table."""

@@ -1,12 +1,21 @@
-"""Checks on options that users set."""
+"""The limits of docs/limits.md, and checks on the options that users set."""
 
-import importlib
-import pkgutil
-from collections.abc import Iterable
-from numbers import Integral
-from typing import Any
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
 
 from hedgerow.core.errors import HedgerowError, require
+
+if TYPE_CHECKING:  # The command's help must not import NumPy.
+    from hedgerow.core.types import Array
+
+MAX_CLASSES = 2_000
+MAX_COLUMNS = 100_000
+MAX_SPARSE_COLUMNS = 4_000_000
+MAX_CATEGORIES = 1_000_000
+MAX_SEGMENTS = 1_000
+MAX_TREES = 30_000
+MAX_MODEL_BYTES = 16 * 2**30
 
 
 def whole_number(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
@@ -30,12 +39,27 @@ def choice(name: str, value: Any, allowed: Iterable[str]) -> str:
     return spellings[value.lower()]
 
 
-def named_classes(package: str) -> dict[str, Any]:
-    """The classes with a ``name`` in a package's files, so that adding one takes a file and nothing else."""
-    found = {}
-    for file in pkgutil.iter_modules(importlib.import_module(package).__path__):
-        module = importlib.import_module(f"{package}.{file.name}")
-        for value in vars(module).values():
-            if isinstance(value, type) and value.__module__ == module.__name__ and vars(value).get("name"):
-                found[vars(value)["name"]] = value
-    return found
+def check_level(value: Any, name: str = "alpha") -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise HedgerowError(f"{name}={value!r} is not allowed: give a share above 0 and below 1, such as 0.05 for 5%")
+    return float(value)
+
+
+def class_position(label: Any, classes: "Array") -> int:
+    """The column of ``label``, found by value or else by its text."""
+    known = classes.tolist()
+    for names, wanted in ((known, label), ([str(name) for name in classes], str(label))):
+        if wanted in names:
+            return int(names.index(wanted))
+    shown = ", ".join(map(repr, known[:20])) + (", ..." if len(known) > 20 else "")
+    raise HedgerowError(f"the model has no label {label!r}; its labels are {shown}")
+
+
+def per_class(value: Any, classes: "Array", default: Any) -> list[Any]:
+    """One value for each class, from one for all or from a mapping whose gaps ``default`` fills."""
+    if not isinstance(value, Mapping):
+        return [value] * len(classes)
+    values = list(default) if isinstance(default, list) else [default] * len(classes)
+    for label, given in value.items():
+        values[class_position(label, classes)] = given
+    return values

@@ -1,32 +1,29 @@
 """Count the classes of a partitioned table, and refuse the labels that a fit in one process would refuse."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import dask
 import numpy as np
 
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.preparing import Prepared, prepare
-from hedgerow.core.errors import HedgerowError, require
-from hedgerow.core.limits import MAX_CLASSES
+from hedgerow.conformal.schemes import find_scheme
+from hedgerow.core.errors import RowError, require
+from hedgerow.core.settings import MAX_CLASSES
 from hedgerow.core.types import Array, Ints
 from hedgerow.distributed.partitions import Partition, Partitioned
-from hedgerow.forests.base import Source
-from hedgerow.schemes import find_scheme
-from hedgerow.tables.frames import take_rows
+from hedgerow.encoding.frames import take_rows
+from hedgerow.encoding.values import cells_of, distinct
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.learners import Prepared, prepare
+from hedgerow.models.base import Learner
 from hedgerow.tables.labels import learn_labels
-from hedgerow.tables.values import cells_of, distinct
-
-_ROW_IN_MESSAGE = re.compile(r"(?<=in row )\d+(?= is )|(?<=\(see row )\d+")
 
 
 @dataclass(frozen=True)
 class Census:
     """``counts`` is (partitions, classes). ``codes`` gives the class number of each value in the target column."""
 
-    source: Source
+    learner: Learner
     classes: Array
     counts: Ints
     codes: dict[Any, int]
@@ -56,7 +53,7 @@ def take_census(
     np.add.at(counts, (owners, codes), np.concatenate([tally.counts for tally in tallies]))
     found = distinct(cells_of(labels))
     by_value = {found.values[at]: code for at, code in zip(found.index.tolist(), codes.tolist(), strict=True)}
-    return Census(prepared.source, prepared.classes, counts, by_value)
+    return Census(prepared.learner, prepared.classes, counts, by_value)
 
 
 def _tally(frame: Any, target: str) -> _Tally:
@@ -75,6 +72,5 @@ def _judge(model: ConformalForestClassifier, table: Partitioned, labels: Any, fi
     stand_in = take_rows(labels, np.arange(length) % len(labels))
     try:
         return prepare(model.forest, np.zeros((1, 1)), table.labels(stand_in), find_scheme(model.calibration).regrows)
-    except HedgerowError as error:
-        in_whole_table = _ROW_IN_MESSAGE.sub(lambda row: str(first_rows[int(row[0]) - 1] + 1), str(error))
-        raise HedgerowError(in_whole_table) from None
+    except RowError as error:
+        raise error.at(int(first_rows[error.position])) from None

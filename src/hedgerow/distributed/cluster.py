@@ -11,7 +11,7 @@ from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
 from hedgerow.core.errors import HedgerowError, note
-from hedgerow.core.limits import MAX_MODEL_BYTES
+from hedgerow.core.settings import MAX_MODEL_BYTES
 
 _TASKS_PER_THREAD = 2
 

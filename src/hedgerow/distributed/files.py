@@ -7,30 +7,30 @@ from typing import NamedTuple
 import dask
 import polars as pl
 
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.prediction import Prediction
-from hedgerow.core.errors import HedgerowError, note, require
+from hedgerow.conformal.pvalues import Alpha
+from hedgerow.core.errors import HedgerowError, HedgerowWarning, collected_notes, note, require
 from hedgerow.core.progress import track
-from hedgerow.core.pvalues import Alpha
 from hedgerow.distributed.cluster import connected, in_order, start
 from hedgerow.distributed.fitting import fit_partitioned
 from hedgerow.distributed.parquet import ParquetTable
 from hedgerow.distributed.partitions import Place
-from hedgerow.distributed.scoring import Novelties, Scorer
+from hedgerow.distributed.scoring import Scorer
+from hedgerow.encoding.cells import quoted
+from hedgerow.encoding.column_parsing import DATE
+from hedgerow.encoding.conventions import Evidence
+from hedgerow.encoding.frames import frame_like
+from hedgerow.encoding.names import find_column
+from hedgerow.encoding.options import Reading, current_reading
+from hedgerow.encoding.schema import Schema
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.prediction import Prediction
 from hedgerow.tables.atomic import FilePath
-from hedgerow.tables.cells import quoted
-from hedgerow.tables.conventions import Evidence
-from hedgerow.tables.frames import frame_like
-from hedgerow.tables.names import find_column
-from hedgerow.tables.options import Reading, current_reading
-from hedgerow.tables.readings import DATE
 from hedgerow.tables.roles import kept_names
-from hedgerow.tables.schema import Schema
 
 
 class _Scored(NamedTuple):
     batch: pl.DataFrame
-    novelties: Novelties
+    notes: list[HedgerowWarning]
     # By column: the conventions that the partition's text proved, and the one taken for ambiguous cells.
     shown: dict[int, set[str]]
     assumed: dict[int, str]
@@ -61,18 +61,22 @@ def predict_files(
     scorer = Scorer(model, alpha, table.empty)
     kept = kept_names(table.names, keep or (), scorer.blank.columns())
     partitions = table.partitions(list(dict.fromkeys([*scorer.needed, *kept])))
-    novelties, so_far = Novelties(), Reading(current_reading().options)
+    notes: list[HedgerowWarning] = []
+    so_far = Reading(current_reading().options)
     with connected(scheduler) as client:
         shipped = start(client, scorer.as_task())
         tasks = (partition.apply(partial(_score, kept), shipped) for partition in partitions)
         for scored in track(in_order(client, tasks), len(partitions), "Scoring"):
             _refuse_misreading(model.schema_, so_far, scored)
-            novelties.add(scored.novelties)
+            notes += scored.notes
             yield scored.batch
     if not partitions:
         yield _results(table.empty, kept, scorer.blank)
-    for sentence in novelties.sentences():
-        note(sentence)
+    with collected_notes() as totals:
+        for warning in notes:
+            note(warning)
+    for warning in totals.values():
+        note(warning)
 
 
 def _refuse_misreading(schema: Schema, so_far: Reading, scored: _Scored) -> None:
@@ -91,9 +95,9 @@ def _refuse_misreading(schema: Schema, so_far: Reading, scored: _Scored) -> None
 
 
 def _score(kept: dict[str, str], frame: pl.DataFrame, scorer: Scorer) -> _Scored:
-    prediction, novelties = scorer.assess(frame)
+    prediction, notes = scorer.assess(frame)
     reading = current_reading()
-    return _Scored(_results(frame, kept, prediction), novelties, reading.shown, reading.assumed)
+    return _Scored(_results(frame, kept, prediction), notes, reading.shown, reading.assumed)
 
 
 def _results(frame: pl.DataFrame, kept: dict[str, str], prediction: Prediction) -> pl.DataFrame:

@@ -8,23 +8,22 @@ from typing import Any
 import dask
 import numpy as np
 
-from hedgerow.classifier.estimator import ConformalForestClassifier
 from hedgerow.core.errors import HedgerowError, note, require
-from hedgerow.core.limits import MAX_CATEGORIES
-from hedgerow.core.settings import choice, whole_number
+from hedgerow.core.settings import MAX_CATEGORIES, choice, whole_number
 from hedgerow.core.types import Floats
 from hedgerow.distributed.census import take_census
 from hedgerow.distributed.partitions import Partitioned
 from hedgerow.distributed.sampling import gather_sample
-from hedgerow.forests.blended import BlendedSource
-from hedgerow.forests.estimator import draw_seed
-from hedgerow.forests.local_clusters import LocalClusters
-from hedgerow.tables.cells import category_code
-from hedgerow.tables.names import listed
-from hedgerow.tables.readings import CATEGORY
+from hedgerow.encoding.cells import category_code
+from hedgerow.encoding.column_parsing import CATEGORY
+from hedgerow.encoding.names import listed
+from hedgerow.encoding.schema import Schema
+from hedgerow.encoding.values import cells_of, distinct
+from hedgerow.estimators.base import draw_seed
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.local_clusters import LocalClusters
+from hedgerow.models.trees.learners import DefaultLearner
 from hedgerow.tables.roles import split_columns
-from hedgerow.tables.schema import Schema
-from hedgerow.tables.values import cells_of, distinct
 
 
 def fit_partitioned(
@@ -45,7 +44,7 @@ def fit_partitioned(
     seed = draw_seed(model.random_state)
     census = take_census(model, table, table.partitions([target]), target)
     class_counts = census.counts.sum(axis=0)
-    most = (most or census.source.enough_rows or BlendedSource.enough_rows) * (len(class_counts) if marginal else 1)
+    most = (most or census.learner.enough_rows or DefaultLearner.enough_rows) * (len(class_counts) if marginal else 1)
     largest = int(class_counts.sum() if marginal else class_counts.max())
     require(
         groups is None or largest <= most,
@@ -63,10 +62,10 @@ def fit_partitioned(
             "raise rows_per_class, or keep the bound in each class (conditional='class')."
         )
     model.fit(sample[features], labels, sample[groups] if groups else None)
-    model.class_counts_ = class_counts
+    model.set_fitted(replace(model.fitted_, class_counts=class_counts))
     if largest > most:
-        model.schema_ = _with_every_category(model.schema_, table)
-        if rows_per_class is None and (marginal or model.segments is not None or not census.source.enough_rows):
+        model.set_fitted(replace(model.fitted_, schema=_with_every_category(model.schema_, table)))
+        if rows_per_class is None and (marginal or model.segments is not None or not census.learner.enough_rows):
             note(f"The model was fitted on a random {len(sample):,} of the table's {class_counts.sum():,} rows.")
     return model
 

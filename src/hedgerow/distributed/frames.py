@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,15 +12,15 @@ import dask.dataframe as dd
 import distributed
 from dask.dataframe.dispatch import concat
 
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.prediction import Prediction
-from hedgerow.core.errors import HedgerowWarning, require
-from hedgerow.core.pvalues import Alpha
+from hedgerow.conformal.pvalues import Alpha
+from hedgerow.core.errors import HedgerowWarning, UnseenCategoriesWarning, require
 from hedgerow.distributed.fitting import fit_partitioned
 from hedgerow.distributed.parquet import files_of
 from hedgerow.distributed.partitions import Partition, Place
-from hedgerow.distributed.scoring import Novelties, Scorer
-from hedgerow.tables.frames import frame_like
+from hedgerow.distributed.scoring import Scorer
+from hedgerow.encoding.frames import frame_like
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.prediction import Prediction
 from hedgerow.tables.roles import kept_names
 
 _reporting = threading.Lock()
@@ -99,8 +100,8 @@ def _as_names(names: Iterable[str]) -> Iterable[str]:
 def _score(kept: dict[str, str], place: Place, frame: Any, scorer: Scorer, partition_info: Any = None) -> Any:
     number = partition_info["number"]
     with replace(place, number=number).entered():
-        prediction, novelties = scorer.assess(frame)
-    _report(novelties, scorer.reported, number)
+        prediction, notes = scorer.assess(frame)
+    _report(notes, scorer.reported, number)
     return _results(frame, kept, prediction)
 
 
@@ -111,10 +112,14 @@ def _results(frame: Any, kept: dict[str, str], prediction: Prediction) -> Any:
     return results
 
 
-def _report(novelties: Novelties, reported: Novelties, number: int) -> None:
+def _report(notes: list[HedgerowWarning], reported: set[Hashable], number: int) -> None:
     """Warn the caller. A lazy result has no end at which to give totals, so a worker speaks once for each column."""
-    with _reporting:
-        fresh = novelties.beyond(reported)
-        reported.add(fresh)
-    for sentence in fresh.sentences():
-        distributed.warn(f"Partition {number}: {sentence} Other partitions may have more.", HedgerowWarning)
+    for warning in notes:
+        topics: set[Any] = set(warning.cells) if isinstance(warning, UnseenCategoriesWarning) else {warning.topic}
+        with _reporting:
+            fresh = topics - reported
+            reported |= fresh
+        if fresh and isinstance(warning, UnseenCategoriesWarning):
+            warning = UnseenCategoriesWarning(Counter({name: warning.cells[name] for name in fresh}))
+        if fresh:
+            distributed.warn(f"Partition {number}: {warning} Other partitions may have more.", HedgerowWarning)

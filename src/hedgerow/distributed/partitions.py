@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import dask
 
 from hedgerow.core.errors import HedgerowError
-from hedgerow.tables.options import ReadOptions, current_reading, reading_with
+from hedgerow.encoding.options import ReadOptions, current_reading, reading_with
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from hedgerow.core.rows import members
 from hedgerow.core.types import Ints
 from hedgerow.distributed.census import Census
 from hedgerow.distributed.partitions import Partition
-from hedgerow.tables.frames import take_rows
-from hedgerow.tables.values import cells_of, distinct
+from hedgerow.encoding.frames import take_rows
+from hedgerow.encoding.values import cells_of, distinct
 
 
 def gather_sample(

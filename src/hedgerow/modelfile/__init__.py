@@ -1,1 +1,86 @@
 """One file of JSON and arrays. Loading runs no code from it. docs/model-file.md describes the format."""
+
+from importlib.metadata import version
+from numbers import Integral
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from hedgerow.core.errors import HedgerowError, require
+from hedgerow.core.threads import count_threads
+from hedgerow.core.types import Array
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.local_clusters import LocalClusters
+from hedgerow.estimators.random_forest import RandomForest
+from hedgerow.modelfile.codec import build, encode, is_scalar, parse
+from hedgerow.modelfile.container import Container, write_container
+from hedgerow.modelfile.registry import SavedModel
+from hedgerow.modelfile.upgrades import FORMAT_VERSION, upgraded
+from hedgerow.tables.atomic import FilePath
+
+
+def save(model: ConformalForestClassifier, path: FilePath) -> None:
+    fitted, settings = model.fitted_, model.get_params(deep=False)
+    for label in fitted.classes if fitted.classes.dtype == object else ():
+        kind = type(label).__name__
+        require(is_scalar(label), f"a model file cannot hold labels of type {kind}; fit on their text instead")
+    texts = all(isinstance(text, str) for entry in model.metadata.items() for text in entry)
+    require(texts, "metadata must map text to text")
+    settings |= {"forest": _storable(model.forest), "random_state": _storable_seed(model.random_state)}
+    arrays: dict[str, Array] = {}
+    data = encode(SavedModel(settings, model.metadata, fitted), arrays)
+    _restored(parse(data, arrays.__getitem__))  # Never write a file that would not load.
+    header = {"format": "hedgerow", "format_version": FORMAT_VERSION, "written_by": version("hedgerow")}
+    write_container(path, header | {"model": data}, arrays)
+
+
+def load(path: FilePath) -> ConformalForestClassifier:
+    """Read a model that ``save`` wrote. The file is checked in full, and no code in it is run."""
+    return load_with_version(path)[0]
+
+
+def load_with_version(path: FilePath) -> tuple[ConformalForestClassifier, int]:
+    """The same, with the format version that the file has."""
+    try:
+        file = open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise HedgerowError(f"Cannot read {path}: {error.strerror or error}.") from error
+    try:
+        with file:
+            container = Container(file)
+            manifest = container.manifest()
+            require(manifest["format"] == "hedgerow", "it is another program's file")
+            found = manifest["format_version"]
+            return _restored(upgraded(manifest["model"], found, container.array)), found
+    # Damaged bytes can make zipfile, json and NumPy raise nearly anything.
+    except Exception as error:
+        cause = str(error) if isinstance(error, HedgerowError) else f"it is damaged or not a model ({error!r:.120})"
+        raise HedgerowError(f"Cannot load {path}: {cause.rstrip('.')}.") from error
+
+
+def _restored(records: Any) -> ConformalForestClassifier:
+    saved: SavedModel = build(records, SavedModel)
+    saved.fitted.check()
+    model = ConformalForestClassifier(**saved.settings).set_fitted(saved.fitted)
+    model.metadata = saved.metadata
+    # These check the settings that matter after fitting.
+    model.guarantees()
+    count_threads(model.n_jobs)
+    return model
+
+
+def _storable(forest: Any) -> Any:
+    """The forest's settings without what matters only to ``fit``: a clusterer's code, or the rows' cluster labels."""
+    forest = forest.estimator if isinstance(forest, FrozenEstimator) else forest
+    if isinstance(forest, LocalClusters):
+        return LocalClusters(
+            **forest.get_params(deep=False) | {"clusterer": None, "clusters": None, "forest": _storable(forest.forest)}
+        )
+    if isinstance(forest, RandomForest):
+        return clone(forest).set_params(random_state=_storable_seed(forest.random_state))
+    return forest
+
+
+def _storable_seed(random_state: Any) -> int | None:
+    return int(random_state) if isinstance(random_state, Integral) else None

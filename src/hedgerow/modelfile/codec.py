@@ -1,11 +1,11 @@
-"""Parts to JSON and back. Reading follows each field's declared type, and builds only classes of this package."""
+"""Parts to JSON and back. Reading follows each field's declared type, and builds only the registry's classes."""
 
 import dataclasses
 import datetime
 import math
 import types
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from enum import Enum
 from functools import cache
@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator
 
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.types import Array
+from hedgerow.modelfile.registry import PARTS, TAGS
 
 _PLAIN = (bool, int, float, str, type(None))
 # For each tag: the type, how it is written, and how it is read.
@@ -28,13 +29,17 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 }
 
 
+@dataclasses.dataclass
+class Record:
+    """A part as a file has it, before it is upgraded and built."""
+
+    tag: str
+    fields: dict[str, Any]
+
+
 def is_scalar(value: Any) -> bool:
     """Whether ``value`` is a single value that comes back from a file as it went in."""
     return isinstance(value, (*_PLAIN, np.generic, *(kind for kind, _, _ in _AS_TEXT.values())))
-
-
-def _is_ours(kind: type) -> bool:
-    return kind.__module__.startswith("hedgerow.")
 
 
 def encode(value: Any, arrays: dict[str, Array]) -> Any:
@@ -55,54 +60,55 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     for tag, (kind, write, _) in _AS_TEXT.items():
         if isinstance(value, kind):
             return {tag: write(value)}
-    if not (_is_ours(type(value)) and (dataclasses.is_dataclass(value) or isinstance(value, BaseEstimator))):
+    if type(value) not in TAGS:
         raise HedgerowError(
             f"a model file cannot hold a {type(value).__name__}, which would need its code; use hedgerow's own forests "
             "and measures, or save the whole model with joblib.dump and load it only from a source that you trust"
         )
     names = _field_types(cast(Any, type(value)))
-    return {"type": type(value).__name__, "fields": {name: encode(getattr(value, name), arrays) for name in names}}
+    return {"type": TAGS[type(value)], "fields": {name: encode(getattr(value, name), arrays) for name in names}}
 
 
-def decode(data: Any, wanted: Any, read_array: Callable[[str], Array], place: str = "model") -> Any:
-    """The value that ``data`` stands for, which must be of type ``wanted``."""
-    options = typing.get_args(wanted) if typing.get_origin(wanted) in (types.UnionType, typing.Union) else (wanted,)
-    kinds = tuple(typing.get_origin(option) or option for option in options)
-    anything, mismatch = Any in kinds, f"{place} has the wrong type"
+def parse(data: Any, read_array: Callable[[str], Array]) -> Any:
+    """JSON data as values, arrays and records."""
     if isinstance(data, _PLAIN):
-        require((anything or type(data) in kinds) and (type(data) is not float or math.isfinite(data)), mismatch)
+        require(type(data) is not float or math.isfinite(data), "a number is not finite")
         return data
     if isinstance(data, list):
-        require(anything or tuple in kinds, mismatch)
-        item_type = Any if anything else typing.get_args(options[kinds.index(tuple)])[0]
-        items = [decode(item, item_type, read_array, place) for item in data]
-        return items if anything else tuple(items)
+        return [parse(item, read_array) for item in data]
     if "type" in data:
-        return _build(data, (BaseEstimator,) if anything else kinds, read_array, place)
+        return Record(data["type"], {name: parse(item, read_array) for name, item in data["fields"].items()})
     ((tag, content),) = data.items()
-    require(anything or (np.ndarray in kinds and tag in ("array", "objects")), mismatch)
     if tag == "array":
         return read_array(content)
     if tag in _AS_TEXT:
         return _AS_TEXT[tag][2](content)
-    items = decode(content, Any, read_array, place)
-    require(tag in ("objects", "pairs") and isinstance(items, list), mismatch)
+    items = parse(content, read_array)
+    require(tag in ("objects", "pairs") and isinstance(items, list), "a value is of an unknown kind")
     return dict(items) if tag == "pairs" else np.fromiter(items, object, len(items))
 
 
-def _build(data: dict[str, Any], bases: tuple[type, ...], read_array: Callable[[str], Array], place: str) -> Any:
-    allowed = {kind.__name__: kind for base in bases for kind in _descendants(base) if _is_ours(kind)}
-    require(data["type"] in allowed, f"{place} has the wrong type")
-    kind = allowed[data["type"]]
-    wanted = _field_types(kind)
-    require(set(data["fields"]) == set(wanted), f"{place} has the wrong fields")
-    return kind(**{name: decode(data["fields"][name], wanted[name], read_array, f"{place}.{name}") for name in wanted})
-
-
-def _descendants(kind: Any) -> Iterator[type]:
-    yield kind
-    for child in kind.__subclasses__() if _is_ours(kind) or kind is BaseEstimator else ():
-        yield from _descendants(child)
+def build(value: Any, wanted: Any, place: str = "model") -> Any:
+    """``value`` with its records made into parts. It must be of type ``wanted``."""
+    options = typing.get_args(wanted) if typing.get_origin(wanted) in (types.UnionType, typing.Union) else (wanted,)
+    kinds = {typing.get_origin(option) or option: typing.get_args(option) for option in options}
+    anything, mismatch = Any in kinds, f"{place} has the wrong type"
+    if isinstance(value, Record):
+        kind = PARTS.get(value.tag, object)
+        require(issubclass(kind, BaseEstimator if anything else tuple(kinds)), mismatch)
+        hints = _field_types(cast(Any, kind))
+        require(set(value.fields) <= set(hints), f"{place} has the wrong fields")
+        # A field that the file lacks takes its default.
+        return kind(**{name: build(item, hints[name], f"{place}.{name}") for name, item in value.fields.items()})
+    if isinstance(value, list):
+        require(anything or tuple in kinds, mismatch)
+        items = [build(item, Any if anything else kinds[tuple][0], place) for item in value]
+        return items if anything else tuple(items)
+    require(anything or type(value) in kinds, mismatch)
+    if isinstance(value, dict):
+        key_type, item_type = kinds.get(dict, (Any, Any))
+        return {build(key, key_type, place): build(item, item_type, f"{place}.{key}") for key, item in value.items()}
+    return value
 
 
 @cache

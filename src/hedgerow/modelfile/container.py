@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.core.errors import require
-from hedgerow.core.limits import MAX_MODEL_BYTES
+from hedgerow.core.settings import MAX_MODEL_BYTES
 from hedgerow.core.types import Array
 from hedgerow.tables.atomic import FilePath, whole_file
 

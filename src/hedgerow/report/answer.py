@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from hedgerow.analysis.metrics import Evaluation
-from hedgerow.analysis.verdicts import Verdict
-from hedgerow.schemes.guarantees import Guarantee
+from hedgerow.conformal.guarantees import Guarantee
+from hedgerow.metrics.evaluation import Evaluation
+from hedgerow.metrics.verdicts import Verdict
 
 _MOST_NAMED = 6
 

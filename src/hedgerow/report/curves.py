@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from hedgerow.analysis.forced import favourite_rate
-from hedgerow.analysis.trial import Trial
+from hedgerow.analysis.trial import Trial, favourite_rate
 from hedgerow.report.style import COLOURS, GREY, literal, styled_axes
 
 _CONFIDENCES = np.linspace(0.5, 0.99, 50)

@@ -11,14 +11,14 @@ from matplotlib.axes import Axes
 
 import hedgerow
 from hedgerow.analysis.labelling import least_credible
-from hedgerow.analysis.metrics import Evaluation
-from hedgerow.analysis.workload import Workload
-from hedgerow.classifier.estimator import ConformalForestClassifier
-from hedgerow.classifier.prediction import Prediction
 from hedgerow.core.types import Ints
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.prediction import Prediction
+from hedgerow.metrics.evaluation import Evaluation
 from hedgerow.report import plots
 from hedgerow.report.answer import Answer, named
-from hedgerow.report.saving import save_plot
+from hedgerow.report.style import save_plot
+from hedgerow.report.workload import Workload
 from hedgerow.tables.atomic import FilePath, whole_file
 
 _LEAST_CREDIBLE = 10

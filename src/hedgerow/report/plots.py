@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from hedgerow.analysis.metrics import misses
-from hedgerow.analysis.workload import Workload, two_largest
-from hedgerow.classifier.prediction import Prediction
 from hedgerow.core.errors import require
 from hedgerow.core.rows import members
 from hedgerow.core.types import Floats, Ints
+from hedgerow.estimators.prediction import Prediction
+from hedgerow.metrics.sets import misses
 from hedgerow.report.style import BLUE, COLOURS, GREY, INK, ORANGE, RED, SKY, legend_above, short_label, styled_axes
+from hedgerow.report.workload import Workload, two_largest
 
 _MOST_NAMED = 5
 _MOST_DOTS = 1200

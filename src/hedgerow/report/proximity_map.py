@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hedgerow.analysis.proximity import ProximityMap
-from hedgerow.report.saving import save_plot
-from hedgerow.report.style import COLOURS, GREY, INK, legend_above, short_label, styled_axes
+from hedgerow.report.style import COLOURS, GREY, INK, legend_above, save_plot, short_label, styled_axes
 from hedgerow.tables.atomic import FilePath, whole_file
 
 _MARKERS = ("o", "^", "s")

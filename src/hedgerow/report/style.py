@@ -1,6 +1,14 @@
-"""What all plots share: colours, axes, and labels that appear as typed."""
+"""What all plots share: colours, axes, saving, and labels that appear as typed."""
 
+import warnings
+from collections.abc import Callable
+from typing import IO, Any
+
+import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hedgerow.core.errors import note
 
 # Told apart with any common kind of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
@@ -41,3 +49,26 @@ def legend_above(ax: Axes) -> Axes:
     spacing = {"handlelength": 1.3, "handletextpad": 0.5, "columnspacing": 1.1, "borderaxespad": 0.1}
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, fontsize="small", **spacing)
     return ax
+
+
+# An SVG's text stays text, which its viewer can draw in any script. A fixed salt gives the same plot the same bytes.
+_SETTINGS: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hedgerow",
+    "font.size": 11,
+    "text.usetex": False,
+    "text.parse_math": True,
+}
+
+
+def save_plot(plot: Callable[[Axes], Axes], inches: tuple[float, float], file: IO[bytes], kind: str) -> None:
+    """Draw ``plot`` on a figure of its own, and write that as "svg", "png" or "pdf"."""
+    undated = dict.fromkeys(("Creator", "Date", "Format", "Type")) if kind == "svg" else None
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings(record=True) as lacking:
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("always", "Glyph .* missing")
+        figure = Figure(figsize=inches, layout="constrained")
+        plot(figure.subplots())
+        figure.savefig(file, format=kind, dpi=130, metadata=undated)
+    if lacking and kind != "svg":
+        note("The plot's font lacks some characters of the labels: write an .svg file to see them.")

@@ -1,1 +1,1 @@
-"""Tables of any kind in, numeric features out; and reading and writing files."""
+"""Reading and writing files, and the labels in them."""

@@ -14,8 +14,8 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from hedgerow.core.errors import HedgerowError, note, require
+from hedgerow.encoding.options import Reading
 from hedgerow.tables.header import HEAD_ROWS, find_header, name_columns
-from hedgerow.tables.options import Reading
 
 SAMPLE_BYTES = 2**20
 _BLOCK_CHARACTERS = 2**23

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import polars as pl
 
 from hedgerow.core.errors import HedgerowError, note, require
-from hedgerow.tables.cells import quoted
-from hedgerow.tables.names import refuse_repeated
-from hedgerow.tables.parsing import read_number
+from hedgerow.encoding.cells import quoted
+from hedgerow.encoding.names import refuse_repeated
+from hedgerow.encoding.parsing import read_number
 
 Row: TypeAlias = Sequence[str | None]
 

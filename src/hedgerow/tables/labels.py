@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hedgerow.core.errors import HedgerowError, require
-from hedgerow.core.limits import MAX_CLASSES
+from hedgerow.core.errors import HedgerowError, RowError, require
+from hedgerow.core.settings import MAX_CLASSES
 from hedgerow.core.types import Array, Ints
-from hedgerow.tables.cells import SCALAR_TYPES, cell_text, plain_text, quoted
-from hedgerow.tables.containers import is_sparse, view
-from hedgerow.tables.names import listed
-from hedgerow.tables.options import row_name
-from hedgerow.tables.parsing import read_number
-from hedgerow.tables.values import Cells, Distinct, Text, cells_of, distinct, is_from
+from hedgerow.encoding.cells import SCALAR_TYPES, cell_text, plain_text, quoted
+from hedgerow.encoding.containers import is_sparse, view
+from hedgerow.encoding.names import listed
+from hedgerow.encoding.options import current_reading
+from hedgerow.encoding.parsing import read_number
+from hedgerow.encoding.values import Cells, Distinct, Text, cells_of, distinct, is_from
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,10 +59,8 @@ def label_codes(classes: Array, y: Any) -> Ints:
     for position, label in enumerate(found.values):
         matches = [by_value[label]] if label in by_value else by_text.get(plain_text(label), [])
         if len(matches) != 1:
-            raise HedgerowError(
-                f"The label {quoted(label)} in {_first_row(found, [position])} is not one of the model's classes: "
-                f"{listed(list(classes))}."
-            )
+            after = f" is not one of the model's classes: {listed(list(classes))}."
+            raise RowError(f"The label {quoted(label)} in ", _first_row(found, [position]), after)
         codes += matches
     return _recode(found, np.array(codes))
 
@@ -90,8 +88,8 @@ def file_labels(column: "pl.Series") -> "pl.Series":
     for alike in spellings.values():
         if len(alike) > 1:
             where = _first_row(found, [texts.index(alike[1])])
-            raise HedgerowError(
-                f"The labels {listed(alike)} look like spellings of one class (see {where}); use one spelling."
+            raise RowError(
+                f"The labels {listed(alike)} look like spellings of one class (see ", where, "); use one spelling."
             )
     return pl.Series(column.name, texts, dtype=pl.String).gather(found.index)
 
@@ -124,7 +122,7 @@ def _complete(cells: Cells, what: str) -> Distinct:
     else:
         blank = [position for position, value in enumerate(found.values) if not cell_text(value)]
     if blank:
-        raise HedgerowError(f"The {what} in {_first_row(found, blank)} is missing; fill it in or remove the row.")
+        raise RowError(f"The {what} in ", _first_row(found, blank), " is missing; fill it in or remove the row.")
     if not isinstance(cells, np.ndarray | Text):
         for value in found.values:
             if isinstance(value, list | dict | set | np.ndarray):
@@ -132,8 +130,8 @@ def _complete(cells: Cells, what: str) -> Distinct:
     return found
 
 
-def _first_row(found: Distinct, positions: list[int]) -> str:
-    return row_name(int(np.isin(found.index, positions).argmax()))
+def _first_row(found: Distinct, positions: list[int]) -> int:
+    return current_reading().rows_before + int(np.isin(found.index, positions).argmax())
 
 
 def _as_array(labels: list[Any]) -> Array:

@@ -17,10 +17,10 @@ from typing import Any
 import polars as pl
 
 from hedgerow.core.errors import HedgerowError, require
+from hedgerow.encoding.names import find_column
+from hedgerow.encoding.options import Reading, ReadOptions, current_reading, reading_with
 from hedgerow.tables.atomic import PARQUET_ENDINGS, FilePath
 from hedgerow.tables.delimited import SAMPLE_BYTES, read_delimited
-from hedgerow.tables.names import find_column
-from hedgerow.tables.options import Reading, ReadOptions, current_reading, reading_with
 
 __all__ = ["ReadOptions", "find_column", "parquet_files", "read_batches", "read_table", "reading_with"]
 

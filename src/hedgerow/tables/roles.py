@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from hedgerow.core.errors import note, require
-from hedgerow.tables.names import find_column
+from hedgerow.encoding.names import find_column
 
 
 def split_columns(

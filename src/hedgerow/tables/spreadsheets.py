@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from hedgerow.core.errors import HedgerowError, require
+from hedgerow.encoding.cells import quoted
 from hedgerow.tables.atomic import scratch_folder
-from hedgerow.tables.cells import quoted
 
 # Excel's own limits. It keeps 15 digits of a number.
 MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS, _MAX_DIGITS = 1_048_575, 16_384, 32_767, 15

@@ -6,9 +6,9 @@ import fastexcel
 import polars as pl
 
 from hedgerow.core.errors import HedgerowError, note, require
-from hedgerow.tables.cells import quoted
+from hedgerow.encoding.cells import quoted
+from hedgerow.encoding.names import listed
 from hedgerow.tables.header import HEAD_ROWS, find_header, name_columns
-from hedgerow.tables.names import listed
 
 
 def read_workbook(content: bytes, source: str, wanted: str | None) -> pl.DataFrame:

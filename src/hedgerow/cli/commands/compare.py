@@ -42,13 +42,13 @@ class ComparedModels(ModelOptions):
 
     def levels(self) -> list[float]:
         from hedgerow.analysis.comparison import LEVELS
-        from hedgerow.core.pvalues import check_level
+        from hedgerow.core.settings import check_level
 
         return sorted({check_level(alpha) for alpha in self.alpha or LEVELS})
 
     def for_each_measure(self) -> dict[str, ModelOptions]:
         """Checked options for one model at a time. ``--k`` and ``--theta`` go to the measures that have them."""
-        from hedgerow.measures import resolve_measure
+        from hedgerow.conformal.measures import resolve_measure
 
         measures = [resolve_measure(name) for name in self.measure or _MEASURES]
         taken = {setting for measure in measures for setting in measure.get_params()}
@@ -83,7 +83,7 @@ class Protocol:
 
     def splits(self, table: Labelled, options: ComparedModels) -> "list[Split]":
         from hedgerow.analysis.splits import random_splits
-        from hedgerow.schemes import find_scheme
+        from hedgerow.conformal.schemes import find_scheme
 
         slow = self.online or find_scheme(options.calibration).regrows
         settings: dict[str, Any] = {} if options.holdout is None else {"holdout": options.holdout}

@@ -5,8 +5,8 @@ from hedgerow.cli.promises import print_promises
 from hedgerow.cli.results import print_errors, print_summary
 
 if TYPE_CHECKING:
-    from hedgerow.classifier.prediction import Prediction
     from hedgerow.core.types import Array
+    from hedgerow.estimators.prediction import Prediction
 
 _ALPHA = {"malignant": 0.02, "benign": 0.05}
 _MEANINGS = {0: "unlike either class: look closer", 1: "one answer", 2: "cannot tell: ask a person"}
@@ -18,7 +18,7 @@ def command() -> None:
     from sklearn.model_selection import train_test_split
 
     from hedgerow import ConformalForestClassifier
-    from hedgerow.analysis.metrics import evaluate
+    from hedgerow.metrics.evaluation import evaluate
 
     table = load_breast_cancer()
     labels = table.target_names[table.target]

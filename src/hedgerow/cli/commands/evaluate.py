@@ -22,7 +22,7 @@ def command(
     reading: Reading,
 ) -> None:
     """Check a model's promises on labelled rows that it has not seen."""
-    from hedgerow.analysis.metrics import Evaluation
+    from hedgerow.metrics.evaluation import Evaluation
     from hedgerow.tables.atomic import refuse_overwrite
 
     if report is not None:

@@ -35,9 +35,9 @@ def command(
     """Say why one row got its answer, and show the labelled rows most like it."""
     from hedgerow.analysis.explain import explain
     from hedgerow.analysis.proximity import proximity_map
+    from hedgerow.encoding.frames import column_text
+    from hedgerow.encoding.names import find_column
     from hedgerow.tables.atomic import refuse_overwrite
-    from hedgerow.tables.frames import column_text
-    from hedgerow.tables.names import find_column
 
     if picture is not None:
         require(picture.lower().endswith((".png", ".svg", ".pdf")), f"Cannot write {picture}: use .png, .svg or .pdf.")

@@ -1,7 +1,6 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from hedgerow.cli.inputs import load_model
 from hedgerow.cli.options import Json, ModelPath
 from hedgerow.cli.printing import print_json, print_table, print_text
 from hedgerow.cli.promises import print_promises, promise_sentences
@@ -12,16 +11,16 @@ if TYPE_CHECKING:
 
 def command(model_path: ModelPath, as_json: Json = False) -> None:
     """Show a model's settings, columns and promises."""
-    from hedgerow.modelfile.model import FORMAT_VERSION
+    from hedgerow.modelfile import load_with_version
 
-    model = load_model(model_path)
+    model, version = load_with_version(model_path)
     # The number of threads belongs to a run, not to the model.
     settings = {name: _plain(value) for name, value in model.get_params(deep=False).items() if name != "n_jobs"}
     if as_json:
         classes = zip(model.guarantees_.items(), model.class_counts_.tolist(), strict=True)
         print_json(
             {
-                "format_version": FORMAT_VERSION,
+                "format_version": version,
                 "metadata": model.metadata,
                 "settings": settings,
                 "columns": _columns(model),
@@ -31,7 +30,7 @@ def command(model_path: ModelPath, as_json: Json = False) -> None:
             }
         )
         return
-    shown = {"format version": FORMAT_VERSION} | settings | {"forest": settings["forest"] or "default"}
+    shown = {"format version": version} | settings | {"forest": settings["forest"] or "default"}
     print_table(
         ("setting", "value"), [(name, _text(value)) for name, value in (*shown.items(), *model.metadata.items())]
     )

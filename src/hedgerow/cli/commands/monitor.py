@@ -79,7 +79,7 @@ def _resumed(model: "ConformalForestClassifier", state: str | None, false_alarm:
 
 def _labels(model: "ConformalForestClassifier", table: "pl.DataFrame", target: str | None) -> Any:
     """The column that was named, or else the model's own target if the table has labels in it."""
-    from hedgerow.tables.names import find_column
+    from hedgerow.encoding.names import find_column
 
     refuse_picked(table)
     if target is not None:

@@ -1,0 +1,1 @@
+"""Conformal prediction: measures, pools of calibration rows, schemes, p-values and guarantees."""

@@ -1,0 +1,108 @@
+"""What a fitted model promises for each class."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from hedgerow.conformal.measures.base import Measure, VoteMeasure
+from hedgerow.conformal.schemes import find_scheme
+from hedgerow.conformal.schemes.base import Calibration
+from hedgerow.core.errors import HedgerowWarning, note, require
+from hedgerow.core.settings import check_level, yes_or_no
+from hedgerow.core.types import Floats
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """The promise for one class.
+
+    Attributes
+    ----------
+    calibration_rows : the size of the pool in which the class's p-values are ranked.
+    scheme : how those rows were scored.
+    conditional : "class" if the promise holds within the class, "marginal" if only over all rows together.
+    alpha : the error level asked for.
+    bound : the proven limit on the error, or None if the scheme has none.
+    delta : if set, the bound holds for this very model with probability 1 - delta.
+    min_alpha : the smallest level at which the class can be left out of a set without smoothing.
+    rows_needed : the calibration rows that ``alpha`` needs for that.
+    segments : the same promise within each segment, by name.
+    """
+
+    calibration_rows: int
+    scheme: str
+    conditional: str
+    alpha: float
+    bound: float | None
+    delta: float | None
+    min_alpha: float
+    rows_needed: int
+    segments: dict[str, "Guarantee"] = field(default_factory=dict)
+
+
+def check_delta(delta: Any, smoothing: Any, measure: Measure, schemes: Iterable[str] = ()) -> float | None:
+    """``delta``, if its bound can be given: that needs held-out scores that are independent of each other."""
+    smoothed = yes_or_no("smoothing", smoothing)
+    if delta is None:
+        return None
+    require(not smoothed, "delta and smoothing cannot be combined: set smoothing=False")
+    require(
+        isinstance(measure, VoteMeasure),
+        f"delta needs independent scores, and {measure.title} scores rows by each other; use measure='probability'",
+    )
+    require(set(schemes) <= {"split"}, "delta needs held-out calibration: fit the model again")
+    return check_level(delta, "delta")
+
+
+def rows_needed(alpha: float, delta: float | None = None) -> int:
+    """The fewest calibration rows with which a label can be left out at level ``alpha``, without smoothing."""
+    alpha, delta = check_level(alpha), None if delta is None else check_level(delta, "delta")
+    guess = int(min(1 / alpha - 1 if delta is None else math.log(delta) / math.log1p(-alpha), 2**62))
+    return next((rows for rows in (guess - 1, guess) if rows > 0 and _smallest_p(rows, delta) <= alpha), guess + 1)
+
+
+def _smallest_p(rows: int, delta: float | None) -> float:
+    return 1 / (rows + 1) if delta is None or not rows else -math.expm1(math.log(delta) / rows)
+
+
+def guarantees(
+    calibration: Calibration, segments: Sequence[str], alphas: Floats, delta: float | None
+) -> dict[Any, Guarantee]:
+    scoring, sizes = calibration.scoring, calibration.class_sizes()
+
+    def promise(label: int, class_sizes: Any) -> Guarantee:
+        rows = int(class_sizes.sum() if scoring.marginal else class_sizes[label])
+        scheme, alpha = calibration.schemes[label], float(alphas[label])
+        # A marginal pool's promise is about all rows, so the loosest level sets it.
+        bound = find_scheme(scheme).bound(float(alphas.max()) if scoring.marginal else alpha, rows, calibration.folds)
+        pool = "marginal" if scoring.marginal else "class"
+        return Guarantee(rows, scheme, pool, alpha, bound, delta, _smallest_p(rows, delta), rows_needed(alpha, delta))
+
+    totals = sizes.sum(axis=0)
+    return {
+        name: replace(promise(label, totals), segments={n: promise(label, sizes[i]) for i, n in enumerate(segments)})
+        for label, name in enumerate(scoring.classes.tolist())
+    }
+
+
+def note_shortfalls(promises: dict[Any, Guarantee], smoothing: bool) -> None:
+    """Name each class that has too few calibration rows ever to be left out of a set."""
+    sentences = {}
+    for label, whole in promises.items():
+        pools = whole.segments or {"": whole}
+        short = {name: p for name, p in pools.items() if p.calibration_rows < (1 if smoothing else p.rows_needed)}
+        if short:
+            name, first = next(iter(short.items()))
+            others = f" (and too few in {len(short) - 1} other segments)" if len(short) > 1 else ""
+            where = f" in segment {name!r}{others}" if whole.segments else ""
+            sentences[label] = (
+                f"Class {label!r} has {first.calibration_rows} calibration rows{where} and alpha={first.alpha:g} needs "
+                f"{first.rows_needed}, so it is in every prediction set{' there' if where else ''}."
+            )
+    if sentences:
+        named, rest = list(sentences.values())[:_MOST_NAMED], len(sentences) - _MOST_NAMED
+        more = f" So are {rest} more classes; see the guarantees." if rest > 0 else ""
+        note(HedgerowWarning(" ".join(named) + more, ("too few rows", *sentences)))

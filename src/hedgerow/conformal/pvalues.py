@@ -1,0 +1,66 @@
+"""From ranks to p-values to label sets. Every scheme ends here."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from hedgerow.core.errors import require
+from hedgerow.core.settings import check_level, per_class
+from hedgerow.core.types import Array, Floats, Ints
+
+Alpha: TypeAlias = float | Mapping[Any, float]
+
+
+class Ranks(NamedTuple):
+    """For each row and label: how many of the pool's scores are greater and equal, the pool's size, and the score."""
+
+    greater: Ints
+    equal: Ints
+    size: Ints
+    score: Floats
+
+    @classmethod
+    def zeros(cls, rows: int, classes: int) -> Self:
+        greater, equal, size = np.zeros((3, rows, classes), np.int64)
+        return cls(greater, equal, size, np.zeros((rows, classes)))
+
+    def add(self, which: Array | slice, other: "Ranks") -> None:
+        totals: tuple[Array, ...] = self
+        for total, part in zip(totals, other, strict=True):
+            total[which] += part
+
+
+def p_values(ranks: Ranks, draws: Floats | None = None, delta: float | None = None) -> Floats:
+    """p = (greater + u (equal + 1)) / (size + 1), where u is 1 or the smoothing ``draws``.
+
+    With ``delta``, p is instead the upper 1 - delta confidence limit (Clopper and Pearson, 1934) of the share of
+    scores at least as large. Keeping labels with p > alpha then errs at most alpha with probability 1 - delta.
+    """
+    if delta is None:
+        return (ranks.greater + (ranks.equal + 1 if draws is None else draws * (ranks.equal + 1))) / (ranks.size + 1)
+    from scipy.special import betainccinv
+
+    base = ranks.size.max(initial=0) + 1
+    distinct, where = np.unique(ranks.size * base + ranks.greater + ranks.equal, return_inverse=True)
+    size, at_least = np.divmod(distinct, base)
+    limits = np.where(at_least < size, betainccinv(at_least + 1, np.maximum(size - at_least, 1), delta), 1.0)
+    return np.asarray(limits[where].reshape(ranks.size.shape))
+
+
+def best_labels(p: Floats, scores: Floats) -> Ints:
+    """The label with the largest p-value; the smaller score breaks a tie."""
+    tied = p == p.max(axis=1, keepdims=True)
+    return np.asarray(np.where(tied, np.minimum(scores, np.finfo(float).max), np.inf).argmin(axis=1))
+
+
+def confidence_and_credibility(p: Floats) -> tuple[Floats, Floats]:
+    """One minus the second-largest p-value, and the largest."""
+    ordered = np.sort(p, axis=1)
+    return 1 - ordered[:, -2], ordered[:, -1]
+
+
+def class_alphas(alpha: Alpha, classes: Array, default: Alpha = 0.05) -> Floats:
+    """Each class's error level. A class that ``alpha`` does not name keeps its ``default``."""
+    require(not isinstance(alpha, list | tuple | np.ndarray), f"alpha={alpha!r}: give one number, or {{label: number}}")
+    return np.array([check_level(level) for level in per_class(alpha, classes, per_class(default, classes, 0.05))])

@@ -1,0 +1,29 @@
+"""Calibration schemes: which rows fit a model, and among which a new row is ranked."""
+
+from hedgerow.conformal.pools.tallies import check_measure
+from hedgerow.conformal.schemes.auto import Auto
+from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
+from hedgerow.conformal.schemes.held_out import Cross, Split
+from hedgerow.conformal.schemes.oob import OutOfBag
+from hedgerow.conformal.schemes.regrowing import Local, Transductive
+from hedgerow.core.errors import HedgerowError
+from hedgerow.core.rows import Sample
+from hedgerow.core.settings import choice
+
+__all__ = ["SCHEMES", "Calibration", "Plan", "Scheme", "calibrate", "find_scheme"]
+
+SCHEMES: dict[str, type[Scheme]] = {kind.name: kind for kind in (Auto, Cross, Local, OutOfBag, Split, Transductive)}
+
+
+def find_scheme(scheme: str | Scheme) -> Scheme:
+    """The scheme that a name or an object stands for."""
+    return scheme if isinstance(scheme, Scheme) else SCHEMES[choice("calibration", scheme, SCHEMES)]()
+
+
+def calibrate(scheme: Scheme, plan: Plan, sample: Sample) -> Calibration:
+    """Fit a scheme, or refuse a combination that cannot work and name those that can."""
+    check_measure(plan.scoring)
+    if reason := scheme.refusal(plan, sample):
+        others = [repr(name) for name, other in SCHEMES.items() if other.bounded and not other().refusal(plan, sample)]
+        raise HedgerowError(f"calibration={scheme.name!r} {reason}; use calibration={' or '.join(others)}")
+    return scheme.calibrate(plan, sample)

@@ -1,0 +1,27 @@
+import numpy as np
+
+from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
+from hedgerow.conformal.schemes.held_out import Cross, Split
+from hedgerow.conformal.schemes.oob import MOST_PAIRED, OutOfBag
+from hedgerow.core.rows import Sample
+
+PLENTY = 2_000
+
+
+class Auto(Scheme):
+    """Held-out rows for a class that has plenty; where rows are scarce, out-of-bag ones, or else folds."""
+
+    name = "auto"
+
+    def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
+        sizes = np.bincount(sample.units()[1], minlength=sample.n_classes)
+        # A class of a few thousand rows can spare some only if it is far from being the rarest.
+        plentiful = (sizes > MOST_PAIRED) | ((sizes >= PLENTY) & (sizes >= 4 * sizes.min()))
+        if plan.scoring.marginal or Cross().refusal(plan, sample) or plentiful.all():
+            return Split().calibrate(plan, sample)
+        if OutOfBag().refusal(plan, sample):
+            return (Split() if sizes.min() >= PLENTY else Cross()).calibrate(plan, sample)
+        if sample.groups is not None:
+            # Groups with a scarce row all train, so held-out groups would not be a fair sample of the other classes.
+            return OutOfBag().calibrate(plan, sample)
+        return OutOfBag().fit_holding_out(plan, sample, plentiful)

@@ -1,0 +1,59 @@
+"""Choose rows at random: to hold out, to fold, and to calibrate."""
+
+import numpy as np
+
+from hedgerow.conformal.pools.base import Scoring
+from hedgerow.conformal.pools.neighbours import MOST_NEIGHBOURS
+from hedgerow.core.rows import Sample, level_cap, members
+from hedgerow.core.types import Bools, Ints
+
+
+def _strata(sample: Sample, marginal: bool) -> tuple[Ints, list[Ints]]:
+    """Each row's unit, and the units of each class. A marginal pool needs a plain random sample: one stratum."""
+    units, classes = sample.units()
+    return units, [np.arange(len(classes))] if marginal else members(classes, sample.n_classes)
+
+
+def hold_out(
+    sample: Sample, share: float, marginal: bool, random: np.random.Generator, classes: Bools | None = None
+) -> Bools:
+    """Mark ``share`` of the rows or groups of some classes, by default all. Each keeps at least one for training."""
+    units, strata = _strata(sample, marginal)
+    held = np.zeros(len(sample), bool)
+    for label, stratum in enumerate(strata):
+        if len(stratum) and (classes is None or classes[label]):
+            count = min(int(share * len(stratum) + 0.5), len(stratum) - 1)
+            held[random.choice(stratum, count, replace=False, shuffle=False)] = True
+    return held[units]
+
+
+def fold_numbers(sample: Sample, folds: int, marginal: bool, random: np.random.Generator) -> Ints:
+    units, strata = _strata(sample, marginal)
+    dealt = np.concatenate([random.permutation(stratum) for stratum in strata])
+    numbers = np.empty(len(dealt), np.int64)
+    numbers[dealt] = np.arange(len(dealt)) % folds
+    return numbers[units]
+
+
+def at_most(keys: Ints, most: int, n_keys: int, random: np.random.Generator) -> Ints:
+    """The positions, in order, of up to ``most`` random rows with each key."""
+    strata = members(keys, n_keys)
+    kept = [rows if len(rows) <= most else random.choice(rows, most, replace=False, shuffle=False) for rows in strata]
+    return np.sort(np.concatenate(kept))
+
+
+def calibrating(sample: Sample, scoring: Scoring, random: np.random.Generator, stages: int = 1) -> Ints:
+    """The positions of the rows that calibrate one of a scheme's ``stages``.
+
+    Rows of one group are not independent, and would overstate a pool's size, so each group gives a pool one row.
+    """
+    kept, segments = np.arange(len(sample)), sample.rows.segments
+    pools = segments if scoring.marginal else segments * sample.n_classes + sample.labels
+    if sample.groups is not None and len(sample):
+        shuffled, keys = random.permutation(len(sample)), sample.groups * (pools.max() + 1) + pools
+        kept = np.sort(shuffled[np.unique(keys[shuffled], return_index=True)[1]])
+    most = MOST_NEIGHBOURS // stages
+    if scoring.by_leaves and len(kept) > most:
+        sizes = np.bincount(pools[kept])
+        kept = kept[at_most(pools[kept], int(level_cap(sizes, most)), len(sizes), random)]
+    return kept

@@ -1,0 +1,50 @@
+"""Schemes whose calibration rows are kept out of a model's training: one split, or folds."""
+
+import numpy as np
+
+from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
+from hedgerow.conformal.schemes.choosing import fold_numbers, hold_out
+from hedgerow.conformal.schemes.stages import Stage, Staged
+from hedgerow.core.progress import track
+from hedgerow.core.rows import Sample
+
+
+class Split(Scheme):
+    """Rank among rows held out from training; with a frozen forest, among all rows. The error is at most alpha."""
+
+    name = "split"
+
+    def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
+        held = np.ones(len(sample), bool)
+        if not plan.learner.frozen:
+            held = hold_out(sample, plan.holdout, plan.scoring.marginal, plan.random)
+        stage = Stage.build(plan, sample.take(np.flatnonzero(~held)), sample.take(np.flatnonzero(held)))
+        return Staged(plan.scoring, plan.n_segments, (self.name,) * sample.n_classes, (stage,))
+
+
+class Cross(Scheme):
+    """Each fold is a split, and the counts of all folds are added (Vovk's cross-conformal prediction)."""
+
+    name = "cross"
+
+    def refusal(self, plan: Plan, sample: Sample) -> str | None:
+        one_group = sample.groups is not None and not np.ptp(sample.groups)
+        return plan.needs_split() or ("needs at least two groups" if one_group else None)
+
+    def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
+        numbers = fold_numbers(sample, plan.folds, plan.scoring.marginal, plan.random)
+        folds = int(numbers.max()) + 1
+
+        def build(fold: int) -> Stage:
+            inside = numbers == fold
+            return Stage.build(
+                plan, sample.take(np.flatnonzero(~inside)), sample.take(np.flatnonzero(inside)), fold, folds
+            )
+
+        stages = tuple(track(map(build, range(folds)), folds, "Fitting folds"))
+        return Staged(plan.scoring, plan.n_segments, (self.name,) * sample.n_classes, stages)
+
+    def bound(self, alpha: float, rows: int, folds: int) -> float:
+        """Twice alpha, and a term that fades as the pool grows (Barber, Candès, Ramdas and Tibshirani, 2021)."""
+        slack = min(2 * (1 - 1 / folds) / (rows / folds + 1), max(0.0, 1 - folds / max(rows, 1)) / (folds + 1))
+        return min(1.0, 2 * alpha + slack)

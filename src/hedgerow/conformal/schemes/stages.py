@@ -1,0 +1,141 @@
+"""Models that were fitted once, each with its calibrator. The counts of all stages add up."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self, cast
+
+import numpy as np
+
+from hedgerow.conformal.calibrator import Calibrator
+from hedgerow.conformal.pools.base import Evidence, Examples
+from hedgerow.conformal.pvalues import Ranks
+from hedgerow.conformal.schemes.base import Calibration, Plan
+from hedgerow.conformal.schemes.choosing import calibrating, fold_numbers
+from hedgerow.core.errors import HedgerowError, require
+from hedgerow.core.parts import Layout, Part
+from hedgerow.core.rows import Rows, Sample, members
+from hedgerow.core.threads import BLOCK, Result, cut_evenly, run_each
+from hedgerow.core.types import Array, Floats, Ints
+from hedgerow.models.base import Predictor
+from hedgerow.models.trees.forest import Trees
+
+
+@dataclass(frozen=True)
+class Stage(Part):
+    """A fitted model, and the calibrator of its scores."""
+
+    predictor: Predictor
+    calibrator: Calibrator
+
+    @classmethod
+    def build(cls, plan: Plan, training: Sample, held_out: Sample, number: int = 0, stages: int = 1) -> Self:
+        predictor = plan.learner.grow(training, plan.seed + number, plan.threads)
+        empty = cls(predictor, Calibrator.empty(plan.scoring, plan.n_segments))
+        return empty.extend(held_out.take(calibrating(held_out, plan.scoring, plan.random, stages)), plan.threads)
+
+    def in_blocks(self, work: Callable[[slice], Result], rows: int, threads: int, task: str | None) -> list[Result]:
+        scoring = self.calibrator.scoring
+        most = min(BLOCK, 2**20 // len(scoring.classes))
+        if self.calibrator.needs_bags:
+            most = min(most, cast(Trees, self.predictor).bag_block)
+        # OpenMP slows down for good once several threads have called into it.
+        threads = 1 if self.predictor.brings_threads and not scoring.by_leaves else threads
+        return run_each(work, cut_evenly(rows, most, threads) if rows else [], threads, task)
+
+    def evidence(self, rows: Rows, by_bag: bool = False) -> Evidence:
+        scoring, trees = self.calibrator.scoring, cast(Trees, self.predictor)
+        if by_bag:
+            sums = trees.bag_sums(rows, scoring.hard)
+            return Evidence(trees.as_shares(sums.sum(axis=0), scoring.hard), sums)
+        return Evidence(self.predictor.leaves(rows) if scoring.by_leaves else self.predictor.shares(rows, scoring.hard))
+
+    def rank(self, rows: Rows) -> Ranks:
+        return self.calibrator.rank(self.evidence(rows, self.calibrator.needs_bags), rows.segments)
+
+    def extend(self, sample: Sample, threads: int) -> Self:
+        """This stage, also calibrated on rows that its model has never seen."""
+        scoring = self.calibrator.scoring
+
+        def own_scores(block: slice) -> Array:
+            part = sample.take(block)
+            evidence = self.evidence(part.rows)
+            return evidence.values if scoring.by_leaves else scoring.scores(evidence)[np.arange(len(part)), part.labels]
+
+        if not len(sample):
+            return self
+        examples = Examples(
+            np.concatenate(self.in_blocks(own_scores, len(sample), threads, "Calibrating")), sample.labels
+        )
+        return replace(self, calibrator=self.calibrator.extend(examples, sample.rows.segments, threads))
+
+    def check(self, layout: Layout) -> None:
+        scoring = self.calibrator.scoring
+        self.predictor.check(layout)
+        require(scoring.classes.shape == (layout.n_classes,), "the classes do not match")
+        limits = self.predictor.leaf_limits() if scoring.by_leaves else None
+        for pool in self.calibrator.pools:
+            pool.check(scoring, limits, self.predictor.n_bags if isinstance(self.predictor, Trees) else 0)
+
+
+@dataclass(frozen=True)
+class Staged(Calibration):
+    stages: tuple[Stage, ...]
+
+    @property
+    def folds(self) -> int:
+        return len(self.stages)
+
+    def in_blocks(self, work: Callable[[slice], None], rows: int, threads: int, task: str | None = None) -> None:
+        self.stages[0].in_blocks(work, rows, threads, task)
+
+    def rank(self, rows: Rows) -> Ranks:
+        ranks = self.stages[0].rank(rows)
+        for stage in self.stages[1:]:
+            ranks.add(slice(None), stage.rank(rows))
+        return ranks if self.folds == 1 else ranks._replace(score=ranks.score / self.folds)
+
+    def class_sizes(self) -> Ints:
+        return np.asarray(np.sum([stage.calibrator.class_sizes() for stage in self.stages], axis=0))
+
+    def extend(self, sample: Sample, seed: int, threads: int) -> Self:
+        random = np.random.default_rng([seed, int(self.class_sizes().sum())])
+        # Each new row joins one stage, so that it counts once.
+        numbers = random.permutation(self.folds)[fold_numbers(sample, self.folds, self.scoring.marginal, random)]
+        parts = [sample.take(rows) for rows in members(numbers, self.folds)]
+        stages = (
+            stage.extend(part.take(calibrating(part, self.scoring, random, self.folds)), threads)
+            for stage, part in zip(self.stages, parts, strict=True)
+        )
+        return replace(self, stages=tuple(stages))
+
+    def afresh(self, sample: Sample, seed: int, threads: int) -> Self:
+        stage = Stage(self.stages[0].predictor, Calibrator.empty(self.scoring, self.n_segments))
+        return replace(self, schemes=("split",) * len(self.schemes), stages=(stage,)).extend(sample, seed, threads)
+
+    def shares(self, rows: Rows, threads: int) -> Floats:
+        shares, hard = np.empty((len(rows), len(self.schemes))), self.scoring.hard
+
+        def fill(block: slice) -> None:
+            shares[block] = np.mean([stage.predictor.shares(rows.take(block), hard) for stage in self.stages], axis=0)
+
+        self.in_blocks(fill, len(rows), threads)
+        return shares
+
+    def leaves(self, rows: Rows) -> Array:
+        try:
+            return np.hstack([stage.predictor.leaves(rows) for stage in self.stages])
+        except HedgerowError as error:
+            raise HedgerowError(
+                "this model has no leaves, so it cannot tell which rows are similar: use trees"
+            ) from error
+
+    def examples(self) -> Examples:
+        return reduce(Examples.joined, [pool.examples() for stage in self.stages for pool in stage.calibrator.pools])
+
+    def check(self, layout: Layout) -> None:
+        super().check(layout)
+        require(self.stages, "there is no forest")
+        for stage in self.stages:
+            require(len(stage.calibrator.pools) == self.n_segments, "the pools do not match the segments")
+            stage.check(layout)

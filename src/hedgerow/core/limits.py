@@ -1,9 +1,0 @@
-"""Sizes past which input is refused. docs/limits.md lists them."""
-
-MAX_CLASSES = 2_000
-MAX_COLUMNS = 100_000
-MAX_SPARSE_COLUMNS = 4_000_000
-MAX_CATEGORIES = 1_000_000
-MAX_SEGMENTS = 1_000
-MAX_TREES = 30_000
-MAX_MODEL_BYTES = 16 * 2**30

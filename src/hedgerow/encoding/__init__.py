@@ -1,0 +1,1 @@
+"""Tables of any kind in, numeric features out: the schema, its inference, and the parsing of cells."""

@@ -1,0 +1,206 @@
+"""Decide each column's kind from all of its cells."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hedgerow.core.errors import HedgerowError, note, require
+from hedgerow.core.settings import MAX_CATEGORIES
+from hedgerow.core.types import Array
+from hedgerow.encoding.cells import (
+    BOOLEAN_PAIRS,
+    PLACEHOLDERS,
+    SCALAR_TYPES,
+    boolean_value,
+    category_code,
+    cell_text,
+    is_null,
+    plain_text,
+    quoted,
+)
+from hedgerow.encoding.column import Column
+from hedgerow.encoding.column_parsing import BOOLEAN, CATEGORY, DATE, NUMBER, READERS, Readings, read_column
+from hedgerow.encoding.containers import Table
+from hedgerow.encoding.conventions import Evidence, ambiguous, unreadable
+from hedgerow.encoding.names import find_positions
+from hedgerow.encoding.options import Reading, current_reading
+from hedgerow.encoding.parsing import MISSING
+from hedgerow.encoding.values import Cells, Distinct, Text, any_text_matches, cells_at, distinct
+
+# With fewer rows, being different in every row says little.
+ID_ROWS = 50
+_SAMPLE_ROWS = 500
+_WAY_OUT = ", or name the column in --category (in Python, give it a categorical dtype)"
+_LEADING_ZERO = r"^\s*0[0-9]{2,}\s*$"
+_THOUSANDS = {".": r"[0-9],[0-9]{3}", ",": r"[0-9]\.[0-9]{3}"}
+_DAMAGED_NUMBER = re.compile(r"[-+]?[\d.,]+ ?[a-zA-Zµ°/]{0,4}|#[A-Z/0]+[!?]")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d., ]*([a-zA-Zµ°][a-zA-Z/²³]{0,4})")
+_POSTCODE = re.compile(r"(?=.*\d)(?!\d+ ?[A-Z]+$)[A-Z\d][A-Z\d -]{3,9}")
+
+
+class Inference:
+    """Learns the columns of one table. ``title`` names a column, by position, in messages."""
+
+    def __init__(self, table: Table, title: Callable[[int], str], strict: bool) -> None:
+        self._table, self._title, self._strict = table, title, strict
+        active = current_reading()
+        self._reading = Reading(active.options, points_are_decimal=bool(active.points_are_decimal))
+        self._doubts: dict[int, tuple[int, Any]] = {}
+        self._thousands: set[tuple[int, str]] = set()
+        self.ids: list[int] = []
+
+    def columns(self) -> tuple[Column, ...]:
+        """Every column's description. Afterwards ``ids`` holds the positions of the id-like ones."""
+        table = self._table
+        forced = find_positions(table.names, self._reading.options.categories) if table.names else []
+        columns = [
+            self._category(position, table.cells(position)) if position in forced else self._learn(position)
+            for position in range(table.n_columns)
+        ]
+        evidence = Evidence(self._reading, columns)
+        return tuple(
+            self._settle(column, position, evidence) if position in self._reading.shown else column
+            for position, column in enumerate(columns)
+        )
+
+    def _learn(self, position: int) -> Column:
+        cells = self._table.cells(position)
+        if isinstance(cells, np.ndarray):
+            if is_running_number(cells):
+                self.ids.append(position)
+            kind = {"b": BOOLEAN, "M": DATE}.get(cells.dtype.kind, NUMBER)
+            return Column(NUMBER, empty=True) if _is_empty(cells) else Column(kind)
+        if isinstance(cells, Distinct):
+            if cells.declared:
+                return self._category(position, cells)
+            if odd := [cell for cell in cells.values if not isinstance(cell, SCALAR_TYPES) and not is_null(cell)]:
+                if self._strict and any(isinstance(cell, SCALAR_TYPES) for cell in cells.values):
+                    note(f"A {type(odd[0]).__name__} in {self._title(position)} makes it a column of categories.")
+                return self._category(position, cells)
+        # The sample only spares work: it rules out kinds that most of the column cannot be.
+        sample = list(dict.fromkeys(cells_at(cells, np.arange(0, len(cells), 1 + len(cells) // _SAMPLE_ROWS))))
+        if _are_booleans(sample, allow_digits=True) and _are_booleans(distinct(cells).values, allow_digits=False):
+            return Column(BOOLEAN)
+        if self._strict and (measure := _with_shared_unit(sample)):
+            raise HedgerowError(
+                f"The numbers in {self._title(position)} have a unit, as in {quoted(measure)}; remove it{_WAY_OUT}."
+            )
+        for kind, read in READERS.items():
+            plausible = len(sample) <= 50 or any(read(cell) not in (None, MISSING) for cell in sample)
+            if plausible and (column := self._learn_as(kind, position, cells)):
+                return column
+        return self._category(position, cells)
+
+    def _learn_as(self, kind: str, position: int, cells: Text | Distinct) -> Column | None:
+        readings = read_column(cells, kind)
+        values = readings.values()
+        if kind == NUMBER and _are_whole(values) and any_text_matches(cells, _LEADING_ZERO):
+            return None
+        if readings.unreadable.any():
+            if self._strict and _are_strays(kind, cells, readings):
+                row = int(readings.unreadable.argmax())
+                raise unreadable(kind, self._title(position), row, cells_at(cells, [row])[0], _WAY_OUT)
+            return None
+        self._reading.shown[position] = readings.shown(kind)
+        if len(doubtful := readings.doubtful()):
+            self._doubts[position] = int(doubtful[0]), cells_at(cells, doubtful[:1])[0]
+        if kind == NUMBER:
+            self._thousands |= {(position, mark) for mark, sign in _THOUSANDS.items() if any_text_matches(cells, sign)}
+            if is_running_number(values):
+                self.ids.append(position)
+        return Column(kind, empty=_is_empty(values))
+
+    def _settle(self, column: Column, position: int, evidence: Evidence) -> Column:
+        """Give a column that was read from text its convention, now that all columns have shown theirs."""
+        proven = evidence.proven(position)
+        convention = next(iter(proven)) if len(proven) == 1 else None
+        if position in self._doubts:
+            row, cell = self._doubts[position]
+            convention = evidence.choose(position, cell)
+            if convention is None and self._strict:
+                raise ambiguous(column.kind, self._title(position), row, cell)
+            if convention is None:
+                return self._category(position, self._table.cells(position))
+        return replace(column, convention=convention or "", has_thousands=(position, convention) in self._thousands)
+
+    def _category(self, position: int, cells: Cells) -> Column:
+        found = distinct(cells)
+        codes = np.array([category_code(value) for value in found.values], dtype=np.float64)
+        present = ~np.isnan(codes)
+        known, n_present = np.unique(codes[present]), found.counts()[present].sum()
+        if n_present >= ID_ROWS and len(known) >= 0.95 * n_present:
+            self.ids.append(position)
+            return Column(CATEGORY, is_id=True)
+        if len(known) <= MAX_CATEGORIES:
+            return Column(CATEGORY, known=known)
+        require(
+            not self._strict,
+            f"There are {len(known):,} categories in {self._title(position)}, and the limit is {MAX_CATEGORIES:,}; "
+            "drop the column or group its values.",
+        )
+        return Column(CATEGORY, is_id=True)
+
+
+def is_running_number(values: Array) -> bool:
+    """Whether the values number the rows, in any order and with up to half of the numbers left out."""
+    head = values[:ID_ROWS]
+    if values.dtype.kind not in "iuf" or len(head) < ID_ROWS or not _are_whole(head) or len(set(head)) < ID_ROWS:
+        return False
+    low = values.min()
+    span = float(values.max()) - float(low)
+    if not span < 2 * len(values) or not _are_whole(values):
+        return False
+    taken = np.zeros(int(span) + 1, dtype=bool)
+    taken[np.subtract(values, low, dtype=np.float64).astype(np.intp)] = True
+    return bool(taken.sum() == len(values))
+
+
+def _are_whole(values: Array) -> bool:
+    return not (np.floor(values) < values).any()
+
+
+def _is_empty(values: Array) -> bool:
+    return bool(np.isnan(values[0]) and np.isnan(values).all())
+
+
+def _are_booleans(values: Any, allow_digits: bool) -> bool:
+    if any(boolean_value(value) is None for value in values):
+        return False
+    spellings = {plain_text(value).lower() for value in values} - PLACEHOLDERS - {"0", "1"}
+    if not spellings:
+        return allow_digits
+    # Words may be mixed, but letters of different pairs, such as T and N, are more likely codes.
+    words = {spelling for pair in BOOLEAN_PAIRS for spelling in pair if len(spelling) > 1}
+    return any(spellings - words <= set(pair) for pair in BOOLEAN_PAIRS)
+
+
+def _with_shared_unit(sample: list[Any]) -> str | None:
+    """The first cell of a column such as 12.5 kg, 7 kg and so on, which would make useless categories."""
+    measures: list[re.Match[str]] = []
+    for text in map(cell_text, sample):
+        if found := _WITH_UNIT.fullmatch(text):
+            measures.append(found)
+        elif text.lower() not in PLACEHOLDERS:
+            return None
+    return measures[0][0] if len(measures) > 20 and len({found[1] for found in measures}) == 1 else None
+
+
+def _are_strays(kind: str, cells: Text | Distinct, readings: Readings) -> bool:
+    """Whether the unreadable cells are mistakes in a column of this kind, and not a sign of categories."""
+    values = readings.values()
+    values = values[~np.isnan(values)]
+    n_strays = int(readings.unreadable.sum())
+    if kind == DATE or not len(values):
+        return len(values) >= n_strays
+    strays = set(map(cell_text, set(cells_at(cells, np.flatnonzero(readings.unreadable)))))
+    whole, n_levels = _are_whole(values), len(np.unique(values))
+    if whole and values.min() >= 1000 and all(map(_POSTCODE.fullmatch, strays)):
+        return False
+    rare = n_strays <= max(1, 0.05 * len(values))
+    if n_levels > 10 or not whole:
+        return rare or 5 * len(strays) <= n_levels
+    # A few whole numbers beside words are levels, as in 1, 2, "more than 5".
+    return rare and all(map(_DAMAGED_NUMBER.fullmatch, strays))

@@ -1,0 +1,60 @@
+"""Match column names as people type them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from hedgerow.core.errors import HedgerowError
+from hedgerow.encoding.cells import quoted, tidy
+
+_LISTED = 8
+
+
+def listed(values: Sequence[object]) -> str:
+    """The first few values in quotes, for a message."""
+    shown = ", ".join(map(quoted, values[:_LISTED]))
+    return shown if len(values) <= _LISTED else f"{shown} and {len(values) - _LISTED:,} more"
+
+
+def refuse_repeated(names: Sequence[str]) -> None:
+    """Raise if two columns have one name."""
+    if len(set(names)) < len(names):
+        name = Counter(names).most_common(1)[0][0]
+        first, second, *_ = (position for position, other in enumerate(names, 1) if other == name)
+        raise HedgerowError(f"Columns {first} and {second} are both named {quoted(name)}; rename or remove one.")
+
+
+def find_column(names: Sequence[str], wanted: str) -> str:
+    """The one of ``names`` that ``wanted`` means: itself, else the same but for letter case and stray spaces."""
+    return names[find_positions(names, [wanted])[0]]
+
+
+def find_positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Where each wanted column is among ``names``. No column stands in for two."""
+    exact = {name: position for position, name in enumerate(names)}
+    absent = [name for name in wanted if name not in exact]
+    if absent:
+        claimed = set(wanted)
+        spare: dict[str, list[str]] = {}
+        for name in names:
+            if name not in claimed:
+                spare.setdefault(_loose(name), []).append(name)
+        for name in absent:
+            matches = spare.pop(_loose(name), [])
+            if len(matches) > 1:
+                raise HedgerowError(f"Column {quoted(name)} could be any of {listed(matches)}; rename one.")
+            if matches:
+                exact[name] = exact[matches[0]]
+        if lacking := [name for name in absent if name not in exact]:
+            raise HedgerowError(_describe_lacking(lacking, names, {key: group[0] for key, group in spare.items()}))
+    return [exact[name] for name in wanted]
+
+
+def _loose(name: str) -> str:
+    return tidy(name).casefold()
+
+
+def _describe_lacking(lacking: list[str], names: Sequence[str], spare: dict[str, str]) -> str:
+    near = [spare[key] for key in get_close_matches(_loose(lacking[0]), spare)]
+    subject = f"Column {listed(lacking)} is" if len(lacking) == 1 else f"Columns {listed(lacking)} are"
+    return f"{subject} missing; " + (f"did you mean {listed(near)}?" if near else f"the table has {listed(names)}.")

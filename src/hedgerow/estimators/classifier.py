@@ -1,0 +1,184 @@
+"""The conformal classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from hedgerow.conformal.guarantees import Guarantee, check_delta, guarantees, note_shortfalls
+from hedgerow.conformal.measures import resolve_measure
+from hedgerow.conformal.pools.base import Scoring
+from hedgerow.conformal.pvalues import Alpha, class_alphas
+from hedgerow.conformal.schemes import calibrate, find_scheme
+from hedgerow.conformal.schemes.base import Plan, Scheme
+from hedgerow.core.rows import Rows, Sample
+from hedgerow.core.settings import check_level, choice, whole_number
+from hedgerow.core.threads import count_threads
+from hedgerow.core.types import Array, Bools, Floats
+from hedgerow.encoding.frames import count_rows, frame_like
+from hedgerow.estimators.base import TableEstimator, draw_seed, require_same_length
+from hedgerow.estimators.fitted import Fitted
+from hedgerow.estimators.learners import prepare, thinned
+from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.segments import Segments
+from hedgerow.tables.atomic import FilePath
+from hedgerow.tables.labels import group_codes
+
+
+class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ignore[misc]
+    """Label sets that miss at most a share ``alpha`` of each class, on rows drawn like the training rows.
+
+    Parameters
+    ----------
+    forest : None for the default forest, a ``RandomForest``, ``LocalClusters``, or any scikit-learn classifier. Wrap
+        one that is already fitted in ``sklearn.frozen.FrozenEstimator``; ``fit`` then only calibrates.
+    measure : "probability", "rfP", "kProx", "relProx", "numProx", "numProxShare" or "outlier", in any letter case, or
+        a measure object such as ``KProx(k=5)``.
+    calibration : "auto", "split", "oob", "cross", "transductive" or "local".
+    conditional : "class" keeps the bound in each class; "marginal" only over all rows together.
+    alpha : the share of errors allowed: one number, or a mapping from label to number (0.05 for the others).
+    smoothing : break ties at random, which makes the error equal to alpha instead of at most alpha.
+    n_jobs : the number of threads; -1 uses all cores. Results do not depend on it.
+    random_state : the seed of the splits, the forest and the smoothing.
+    segments : the name or position of a column within each of whose values the bound should hold.
+    delta : if set, the error of this very model is at most alpha with probability 1 - delta. It needs held-out
+        rows and a measure that scores each row alone.
+    holdout : the share of rows held out for calibration, where any are.
+    folds : the number of folds of cross calibration.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of the columns of every result.
+    class_counts_ : the rows of each class that the model was given.
+    guarantees_ : for each label, what is promised.
+    metadata : your own notes, text to text, which are saved with the model. ``fit`` empties them.
+    """
+
+    def __init__(
+        self,
+        forest: Any = None,
+        measure: Any = "probability",
+        calibration: str | Scheme = "auto",
+        conditional: str = "class",
+        alpha: Alpha = 0.05,
+        smoothing: bool = False,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        *,
+        segments: str | int | None = None,
+        delta: float | None = None,
+        holdout: float = 0.3,
+        folds: int = 5,
+    ) -> None:
+        self.forest = forest
+        self.measure = measure
+        self.calibration = calibration
+        self.conditional = conditional
+        self.alpha = alpha
+        self.smoothing = smoothing
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.segments = segments
+        self.delta = delta
+        self.holdout = holdout
+        self.folds = folds
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Grow and calibrate. Rows that share a value in ``groups`` stay on one side of every split, fold and bag."""
+        scheme, measure = find_scheme(self.calibration), resolve_measure(self.measure)
+        seed, threads = draw_seed(self.random_state), count_threads(self.n_jobs)
+        marginal = choice("conditional", self.conditional, ("class", "marginal")) == "marginal"
+        holdout, folds = check_level(self.holdout, "holdout"), whole_number("folds", self.folds, 2, 100)
+        delta = check_delta(self.delta, self.smoothing, measure)
+        learner, schema, classes, labels = prepare(self.forest, X, y, scheme.regrows)
+        class_alphas(self.alpha, classes)
+        numbers, class_counts = None if groups is None else group_codes(groups), np.bincount(labels, None, len(classes))
+        require_same_length(count_rows(X), y=labels, groups=numbers)
+        # Thinning would lose small groups more often than large ones.
+        if not marginal and self.segments is None and groups is None:
+            X, labels = thinned(X, labels, len(classes), learner.enough_rows, seed)
+        rows = schema.rows(X)
+        segments = Segments.learn(self.segments, schema, X, rows)
+        scoring = Scoring(measure, marginal, classes)
+        plan = Plan(learner, scoring, len(segments), holdout, folds, delta is not None, seed, threads)
+        calibration = calibrate(scheme, plan, Sample(segments.assign(rows), labels, len(classes), numbers))
+        self.set_fitted(Fitted(schema, segments, calibration, class_counts, seed, groups is not None)).metadata = {}
+        note_shortfalls(self.guarantees(), self.smoothing)
+        return self
+
+    def add_calibration(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Add newly labelled rows without regrowing. They must be drawn like future rows, and be new to the model."""
+        sample = self.fitted_.sample(X, y, groups)
+        return self.set_fitted(self.fitted_.calibrated_on(sample, False, count_threads(self.n_jobs)))
+
+    def set_fitted(self, fitted: Fitted) -> Self:
+        """Take over a fitted state, such as a changed copy of ``fitted_``."""
+        self._fitted, self.schema_, self.classes_ = fitted, fitted.schema, fitted.classes
+        self.calibration_, self.class_counts_ = fitted.calibration, fitted.class_counts
+        return self
+
+    @property
+    def fitted_(self) -> Fitted:
+        self._require_fitted()
+        return self._fitted
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        self._require_fitted()
+        return self._metadata
+
+    @metadata.setter
+    def metadata(self, notes: dict[str, str]) -> None:
+        self._require_fitted()
+        self._metadata = dict(notes)
+
+    @property
+    def guarantees_(self) -> dict[Any, Guarantee]:
+        return self.guarantees()
+
+    def guarantees(self, alpha: Alpha | None = None) -> dict[Any, Guarantee]:
+        """What is promised for each label at level ``alpha``, by default the model's own."""
+        alphas = self.alphas(alpha)
+        return guarantees(self.calibration_, self.fitted_.segments.names, alphas, self._delta())
+
+    def alphas(self, alpha: Alpha | None = None) -> Floats:
+        """The level of each class. Classes that a mapping does not name keep the model's own."""
+        self._require_fitted()
+        return class_alphas(self.alpha if alpha is None else alpha, self.classes_, self.alpha)
+
+    def predict_p(self, X: Any) -> Floats:
+        """The p-value of each row under each label, as (rows, classes)."""
+        return self.assess(X).p
+
+    def predict_set(self, X: Any, alpha: Alpha | None = None) -> Bools:
+        """For each row and label, whether the label is in the row's set: whether its p-value is above alpha."""
+        return self.assess(X, alpha).sets
+
+    def predict(self, X: Any) -> Array:
+        """The label with the largest p-value. It carries no bound: only sets do."""
+        return self.assess(X).labels
+
+    def predict_frame(self, X: Any, alpha: Alpha | None = None) -> Any:
+        """A frame of the kind of ``X``: prediction, prediction_set, confidence, credibility and p_<label>."""
+        return frame_like(X, self.assess(X, alpha).columns())
+
+    def assess(self, X: Any, alpha: Alpha | None = None) -> Prediction:
+        """P-values, scores, sets and labels from one pass over the rows."""
+        return self.assess_rows(self.fitted_.rows(X), alpha)
+
+    def assess_rows(self, rows: Rows, alpha: Alpha | None = None) -> Prediction:
+        """The same for rows that ``fitted_.rows`` has already encoded."""
+        alphas = self.alphas(alpha)
+        if alpha is not None and (alphas < self.alphas()).any():
+            note_shortfalls(self.guarantees(alpha), self.smoothing)
+        p, scores = self.fitted_.p_and_scores(rows, self.smoothing, self._delta(), count_threads(self.n_jobs))
+        return Prediction(self.classes_, p, scores, alphas)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to one file, whole or not at all."""
+        from hedgerow.modelfile import save
+
+        save(self, path)
+
+    def _delta(self) -> float | None:
+        return check_delta(self.delta, self.smoothing, self.calibration_.scoring.measure, self.calibration_.schemes)

@@ -1,0 +1,52 @@
+"""Everything that a model says about some rows."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from hedgerow.conformal.pvalues import best_labels, confidence_and_credibility
+from hedgerow.core.types import Array, Bools, Floats
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """P-values and scores, both (rows, classes), with each class's error level."""
+
+    classes: Array
+    p: Floats
+    scores: Floats
+    alphas: Floats
+
+    @property
+    def sets(self) -> Bools:
+        return self.p > self.alphas
+
+    @property
+    def labels(self) -> Array:
+        return self.classes[best_labels(self.p, self.scores)]
+
+    def columns(self, sets_as_text: bool = False) -> dict[str, Array]:
+        """The columns of ``predict_frame``. A set is a list of labels, or text such as ``{fraud, ok}``."""
+        sets = self.sets
+        packed = np.packbits(sets, axis=1)
+        keys = packed[:, 0] if packed.shape[1] == 1 else packed.view(f"V{packed.shape[1]}")[:, 0]
+        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        distinct = [self.classes[row].tolist() for row in sets[firsts]]
+        if sets_as_text:
+            shown = np.array(["{" + ", ".join(map(_in_braces, labels)) + "}" for labels in distinct], object)[kinds]
+        else:
+            shown = np.fromiter((distinct[kind].copy() for kind in kinds.tolist()), object, len(kinds))
+        confidence, credibility = confidence_and_credibility(self.p)
+        leading = {
+            "prediction": self.labels,
+            "prediction_set": shown,
+            "confidence": confidence,
+            "credibility": credibility,
+        }
+        return leading | {f"p_{label}": self.p[:, place] for place, label in enumerate(self.classes)}
+
+
+def _in_braces(label: object) -> str:
+    text = str(label)
+    return json.dumps(text, ensure_ascii=False) if set(text) & set(',{}"') else text

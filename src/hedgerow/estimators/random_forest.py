@@ -1,0 +1,93 @@
+"""The random forest that users name, as a scikit-learn classifier."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+
+from hedgerow.core.rows import Rows, Sample
+from hedgerow.core.settings import yes_or_no
+from hedgerow.core.threads import BLOCK, count_threads, cut_evenly, run_each
+from hedgerow.core.types import Array, Floats
+from hedgerow.encoding.frames import count_rows
+from hedgerow.encoding.schema import Schema
+from hedgerow.estimators.base import TableEstimator, draw_seed, require_same_length
+from hedgerow.models.trees.learners import BreimanLearner
+from hedgerow.tables.labels import learn_labels
+
+
+class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ignore[misc]
+    """Breiman's random forest, for tables with text and gaps.
+
+    Pass it as ``forest`` to ``ConformalForestClassifier``, which then sets the seed and the threads, or use it alone.
+
+    Parameters
+    ----------
+    n_estimators : the number of trees.
+    max_features : the columns tried at each split: "sqrt", "log2", a count, a share, or None for all.
+    min_samples_leaf : the fewest different rows in a leaf.
+    max_depth : the most splits from root to leaf; None grows trees in full.
+    balanced : draw equally from every class. Votes are then not probabilities, and there is no ``predict_proba``.
+    n_jobs, random_state : as in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        max_features: int | float | str | None = "sqrt",
+        min_samples_leaf: int = 1,
+        max_depth: int | None = None,
+        balanced: bool = False,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.max_depth = max_depth
+        self.balanced = balanced
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def learner(self) -> BreimanLearner:
+        """These settings, checked."""
+        sizes = (self.n_estimators, self.max_features, self.min_samples_leaf, self.max_depth)
+        plain: list[Any] = [size.item() if isinstance(size, np.generic) else size for size in sizes]
+        return BreimanLearner(plain[0], plain[1], plain[2], plain[3], yes_or_no("balanced", self.balanced))
+
+    def fit(self, X: Any, y: Any) -> Self:
+        learner, (classes, labels), schema = self.learner(), learn_labels(y), Schema.learn(X)
+        require_same_length(count_rows(X), y=labels)
+        sample = Sample(schema.rows(X), labels, len(classes))
+        self.trees_ = learner.grow(sample, draw_seed(self.random_state), count_threads(self.n_jobs))
+        self.schema_, self.classes_ = schema, classes
+        return self
+
+    def predict(self, X: Any) -> Array:
+        shares = self.leaf_shares(X)
+        return np.asarray(self.classes_[shares.argmax(axis=1)])
+
+    def leaf_shares(self, X: Any) -> Floats:
+        """For each row and class, the class's share of the row's leaf, averaged over the trees."""
+        shares = self._in_blocks(lambda rows: self.trees_.shares(rows, False), X)
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def vote_shares(self, X: Any) -> Floats:
+        """For each row and class, the share of the trees that vote for it."""
+        return self._in_blocks(lambda rows: self.trees_.shares(rows, True), X)
+
+    @available_if(lambda forest: not forest.balanced)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        return self.leaf_shares(X)
+
+    def apply(self, X: Any) -> Array:
+        """For each row and tree, the id of the row's leaf."""
+        return self._in_blocks(lambda rows: self.trees_.leaves(rows), X)
+
+    def _in_blocks(self, work: Callable[[Rows], Array], X: Any) -> Array:
+        self._require_fitted()
+        rows, threads = self.schema_.rows(X), count_threads(self.n_jobs)
+        blocks = cut_evenly(len(rows), BLOCK, threads)
+        return np.concatenate(run_each(lambda block: work(rows.take(block)), blocks, threads))

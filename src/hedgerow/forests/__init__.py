@@ -1,1 +1,0 @@
-"""Forests: ours, local clusters, and other libraries' models."""

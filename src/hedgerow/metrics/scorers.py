@@ -1,0 +1,70 @@
+"""Scorers with which ``GridSearchCV`` and ``cross_val_score`` prefer informative sets.
+
+Every valid model keeps its error bound, so errors cannot rank models; what differs is how much the sets say. As
+scikit-learn expects, greater is better, so each scorer returns minus its metric.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+from sklearn.pipeline import Pipeline
+
+from hedgerow.conformal.pvalues import Alpha
+from hedgerow.core.errors import HedgerowError
+from hedgerow.core.settings import class_position
+from hedgerow.core.types import Ints
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.prediction import Prediction
+from hedgerow.metrics.evaluation import rarest_class
+from hedgerow.metrics.sets import class_averaged_set_size, false_alarms, observed_fuzziness
+from hedgerow.tables.labels import label_codes
+
+Scorer: TypeAlias = Callable[[Any, Any, Any], float]
+
+
+def set_size_scorer(alpha: Alpha | None = None) -> Scorer:
+    """Minus the class-averaged set size at ``alpha``, by default the model's own."""
+    return partial(_set_size, alpha=alpha)
+
+
+def false_alarm_scorer(alpha: Alpha | None = None, label: Any = None) -> Scorer:
+    """Minus the share of other classes' rows whose set holds ``label``, by default the rarest in training."""
+    return partial(_false_alarms, alpha=alpha, label=label)
+
+
+def fuzziness_scorer() -> Scorer:
+    """Minus the observed fuzziness, which needs no alpha and so varies less from fold to fold."""
+    return _fuzziness
+
+
+def _set_size(estimator: Any, X: Any, y: Any, alpha: Alpha | None) -> float:
+    _, prediction, codes = _assess(estimator, X, y, alpha)
+    return -class_averaged_set_size(codes, prediction.sets)
+
+
+def _false_alarms(estimator: Any, X: Any, y: Any, alpha: Alpha | None, label: Any) -> float:
+    model, prediction, codes = _assess(estimator, X, y, alpha)
+    column = rarest_class(model) if label is None else class_position(label, model.classes_)
+    return -float(false_alarms(codes, prediction.sets)[column])
+
+
+def _fuzziness(estimator: Any, X: Any, y: Any) -> float:
+    _, prediction, codes = _assess(estimator, X, y, None)
+    return -observed_fuzziness(codes, prediction.p)
+
+
+def _assess(estimator: Any, X: Any, y: Any, alpha: Alpha | None) -> tuple[ConformalForestClassifier, Prediction, Ints]:
+    if isinstance(estimator, ConformalForestClassifier):
+        return estimator, estimator.assess(X, alpha), label_codes(estimator.classes_, y)
+    if isinstance(estimator, Pipeline):
+        for _, step in estimator.steps[:-1]:
+            # imbalanced-learn's samplers act only while fitting.
+            if step not in (None, "passthrough") and not hasattr(step, "fit_resample"):
+                X = step.transform(X)
+        return _assess(estimator[-1], X, y, alpha)
+    if hasattr(estimator, "best_estimator_"):
+        return _assess(estimator.best_estimator_, X, y, alpha)
+    raise HedgerowError(
+        f"this scorer needs a ConformalForestClassifier, or a Pipeline that ends in one, not {type(estimator).__name__}"
+    )

@@ -1,0 +1,84 @@
+"""How often label sets miss, and how much they say.
+
+The plain functions take ``codes``, each row's true class as a column number, and ``sets`` or ``p``, both (rows,
+classes). A share of no rows is NaN.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import betaincinv
+
+from hedgerow.core.errors import require
+from hedgerow.core.settings import check_level
+from hedgerow.core.types import Array, Bools, Floats, Ints
+
+
+def misses(codes: Ints, sets: Bools) -> Bools:
+    """For each row, whether its set lacks its true label."""
+    _check(codes, sets)
+    return ~np.asarray(sets, bool)[np.arange(len(codes)), codes]
+
+
+def class_errors(codes: Ints, sets: Bools) -> Floats:
+    """For each class, the share of its rows whose set lacks it."""
+    return class_means(codes, misses(codes, sets), np.shape(sets)[1])
+
+
+def binomial_interval(count: int, rows: int, confidence: float = 0.95) -> tuple[float, float]:
+    """The exact interval of Clopper and Pearson for a share of ``count`` in ``rows``."""
+    tail = (1 - check_level(confidence, "confidence")) / 2
+    require(0 <= count <= rows, f"a count of {count} in {rows} rows is impossible")
+    low = betaincinv(count, rows - count + 1, tail) if count else 0
+    high = betaincinv(count + 1, rows - count, 1 - tail) if count < rows else 1
+    return float(low), float(high)
+
+
+def false_alarms(codes: Ints, sets: Bools) -> Floats:
+    """For each label, the share of the other classes' rows whose set holds it."""
+    hits, n_classes = ~misses(codes, sets), np.shape(sets)[1]
+    alarms = np.sum(sets, axis=0) - np.bincount(codes, hits, n_classes)
+    return _shares(alarms, len(codes) - np.bincount(codes, minlength=n_classes))
+
+
+def set_shares(sets: Bools) -> tuple[float, float, float]:
+    """The shares of sets with one label, with none, and with several."""
+    sizes = np.sum(sets, axis=1)
+    return mean_or_nan(sizes == 1), mean_or_nan(sizes == 0), mean_or_nan(sizes > 1)
+
+
+def mean_set_size(sets: Bools) -> float:
+    """The mean number of labels in a set."""
+    return mean_or_nan(np.sum(sets, axis=1))
+
+
+def class_averaged_set_size(codes: Ints, sets: Bools) -> float:
+    """The mean over the classes present of their rows' mean set size, so that a rare class counts in full."""
+    _check(codes, sets)
+    means = class_means(codes, np.sum(sets, axis=1), np.shape(sets)[1])
+    return mean_or_nan(means[~np.isnan(means)])
+
+
+def observed_fuzziness(codes: Ints, p: Floats) -> float:
+    """The mean sum of a row's p-values for its false labels. Smaller is better, whatever alpha is."""
+    _check(codes, p)
+    return mean_or_nan(np.sum(p, axis=1) - np.asarray(p)[np.arange(len(codes)), codes])
+
+
+def _check(codes: Ints, table: Array) -> None:
+    shape, numbers = np.shape(table), np.asarray(codes)
+    require(len(shape) == 2 and numbers.shape == shape[:1], f"{len(numbers)} labels do not match results of {shape}")
+    valid = numbers.dtype.kind in "iu" and ((numbers >= 0) & (numbers < shape[1])).all()
+    require(valid, f"codes must be class numbers from 0 to {shape[1] - 1}: use label_codes(model.classes_, y)")
+
+
+def class_means(codes: Ints, values: Array, n_classes: int) -> Floats:
+    return _shares(np.bincount(codes, values, n_classes), np.bincount(codes, minlength=n_classes))
+
+
+def _shares(counts: Array, totals: Array) -> Floats:
+    return np.asarray(np.divide(counts, totals, out=np.full(len(totals), np.nan), where=totals > 0))
+
+
+def mean_or_nan(values: Array) -> float:
+    return float(values.mean()) if len(values) else math.nan

@@ -1,0 +1,71 @@
+"""Every kind of part that a model file may hold, by its tag. A tag never changes, whatever its class is called."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hedgerow.conformal.calibrator import Calibrator
+from hedgerow.conformal.measures import MEASURES
+from hedgerow.conformal.pools.base import Scoring
+from hedgerow.conformal.pools.neighbours import NeighbourPool
+from hedgerow.conformal.pools.paired import PairedPool
+from hedgerow.conformal.pools.scores import ScorePool
+from hedgerow.conformal.pools.tallies import Tallies
+from hedgerow.conformal.schemes import SCHEMES
+from hedgerow.conformal.schemes.regrowing import LocalRegrowing, Regrowing
+from hedgerow.conformal.schemes.stages import Stage, Staged
+from hedgerow.encoding.column import Column
+from hedgerow.encoding.schema import Schema
+from hedgerow.estimators.fitted import Fitted
+from hedgerow.estimators.local_clusters import LocalClusters
+from hedgerow.estimators.random_forest import RandomForest
+from hedgerow.estimators.segments import Segments
+from hedgerow.models.clustering import Router
+from hedgerow.models.features import PlainFeatures
+from hedgerow.models.local_clusters import LocalForests
+from hedgerow.models.trees.binning import Binning
+from hedgerow.models.trees.forest import Trees
+from hedgerow.models.trees.learners import BreimanLearner
+from hedgerow.models.trees.projections import Projections
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """The root of a file: the estimator's parameters, the user's notes, and what was fitted."""
+
+    settings: dict[str, Any]
+    metadata: dict[str, str]
+    fitted: Fitted
+
+
+PARTS: dict[str, type] = {
+    "model": SavedModel,
+    "fitted": Fitted,
+    "schema": Schema,
+    "column": Column,
+    "segments": Segments,
+    # Calibration
+    "scoring": Scoring,
+    "staged": Staged,
+    "stage": Stage,
+    "regrowing": Regrowing,
+    "local regrowing": LocalRegrowing,
+    "calibrator": Calibrator,
+    "score pool": ScorePool,
+    "paired pool": PairedPool,
+    "neighbour pool": NeighbourPool,
+    "tallies": Tallies,
+    # Models
+    "trees": Trees,
+    "binning": Binning,
+    "projections": Projections,
+    "local forests": LocalForests,
+    "router": Router,
+    "plain features": PlainFeatures,
+    "breiman learner": BreimanLearner,
+    # Settings
+    "random forest": RandomForest,
+    "local clusters": LocalClusters,
+    **{f"measure {name}": kind for name, kind in MEASURES.items()},
+    **{f"scheme {name}": kind for name, kind in SCHEMES.items()},
+}
+TAGS = {kind: tag for tag, kind in PARTS.items()}

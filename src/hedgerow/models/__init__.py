@@ -1,0 +1,1 @@
+"""Models, which give evidence about rows: our trees, local clusters, and other libraries' models."""

@@ -1,0 +1,48 @@
+"""What calibration asks of a fitted model, and of whatever fits one."""
+
+from dataclasses import dataclass
+
+from hedgerow.core.parts import Layout, Part
+from hedgerow.core.rows import Rows, Sample
+from hedgerow.core.types import Array, Floats, Ints
+
+
+class Predictor(Part):
+    """A fitted model that gives evidence about rows."""
+
+    brings_threads = False
+
+    def shares(self, rows: Rows, hard: bool) -> Floats:
+        """For each row and class, the mean leaf share or, if ``hard``, the share of trees that vote for it."""
+        raise NotImplementedError
+
+    def leaves(self, rows: Rows) -> Array:
+        """For each row and tree, the id of its leaf, as uint32."""
+        raise NotImplementedError
+
+    def leaf_limits(self) -> Ints:
+        """For each tree, a number above all of its leaf ids."""
+        raise NotImplementedError
+
+    def check(self, layout: Layout) -> None:
+        raise NotImplementedError
+
+
+class Learner:
+    """Fits predictors. ``frozen`` is true if it only hands out one that is already fitted."""
+
+    frozen = False
+    # Rows of one class beyond this many add nothing to the forest or to its calibration.
+    enough_rows: int | None = None
+
+    def grow(self, sample: Sample, seed: int, threads: int) -> Predictor:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class FrozenLearner(Learner):
+    predictor: Predictor
+    frozen = True
+
+    def grow(self, sample: Sample, seed: int, threads: int) -> Predictor:
+        return self.predictor

@@ -1,0 +1,113 @@
+"""Numbers to one-byte bins. A value's bin is the number of its column's edges that lie below it."""
+
+import numpy as np
+
+from hedgerow.models.kernels.compiling import helper, kernel
+from hedgerow.models.kernels.types import MISSING, Array, signed, unsigned
+
+MAX_EDGES = 254
+
+
+@helper
+def _count_below(ordered: Array, values: Array, below: Array) -> None:
+    """Binary searches in lockstep: none waits for another, and none branches."""
+    for i in range(len(values)):
+        below[i] = 0
+    left = unsigned(len(ordered))
+    while left > 1:
+        half = left >> unsigned(1)
+        for i in range(unsigned(len(values))):
+            below[i] += half * unsigned(ordered[below[i] + half] < values[i])
+        left -= half
+    if left:
+        for i in range(unsigned(len(values))):
+            below[i] += unsigned(ordered[below[i]] < values[i])
+
+
+@kernel
+def choose_edges(ordered: Array, starts: Array, quantiles: Array, work: Array, edges: Array, counts: Array) -> None:
+    """Write each column's edges, one column after another, from its sorted values (gaps last).
+
+    A column with few values keeps them all. Otherwise edges sit at ``quantiles``, with no value counted for more
+    than one bin's worth of rows, so that a heavy tie does not use up the bins. No bin spans an empty eighth of
+    the range: the edge before such a chasm moves into it.
+    """
+    written = 0
+    for column in range(len(counts)):
+        values = ordered[starts[column] : starts[column + 1]]
+        heaviest = max(1, len(values) // MISSING)
+        distinct = mass = run = 0
+        for i in range(len(values)):
+            if np.isnan(values[i]):
+                break
+            run += 1
+            if i + 1 == len(values) or values[i + 1] != values[i]:
+                mass += min(run, heaviest)
+                work[0, distinct] = values[i]
+                work[1, distinct] = mass
+                distinct += 1
+                run = 0
+        count, passed, after_chasm = 0, 0, False
+        for i in range(distinct - 1):
+            before = passed
+            while passed < MAX_EDGES and quantiles[passed] * mass <= work[1, i]:
+                passed += 1
+            low, high = work[0, i], work[0, i + 1]
+            chasm = high - low > (work[0, distinct - 1] - work[0, 0]) / 8
+            if distinct <= MISSING or passed > before or chasm:
+                if distinct > MISSING and passed == before and count and not after_chasm:
+                    count -= 1
+                count, after_chasm = min(count, MAX_EDGES - 1), chasm
+                middle = low / 2 + high / 2
+                edges[written + count] = middle if low <= middle < high else low
+                count += 1
+        counts[column] = count
+        written += count
+
+
+@kernel
+def bin_dense(
+    values: Array, columns: Array, edges: Array, starts: Array, held: Array, below: Array, bins: Array
+) -> None:
+    """Bin ``values[:, columns]`` into the leading columns of ``bins``, ``len(held)`` rows at a time."""
+    for top in range(0, len(values), len(held)):
+        block, out = values[top : top + len(held)], bins[top : top + len(held)]
+        for place in range(unsigned(len(columns))):
+            column = unsigned(columns[place])
+            for row in range(unsigned(len(block))):
+                held[row] = block[row, column]
+            _count_below(edges[starts[place] : starts[place + unsigned(1)]], held[: len(block)], below)
+            for row in range(unsigned(len(block))):
+                out[row, place] = MISSING if np.isnan(held[row]) else below[row]
+
+
+@kernel
+def bin_entries(values: Array, firsts: Array, edges: Array, starts: Array, below: Array, bins: Array) -> None:
+    """Bin the stored entries of a sparse matrix, which are in column order with column c starting at ``firsts[c]``."""
+    for column in range(len(firsts) - 1):
+        entries = values[firsts[column] : firsts[column + 1]]
+        _count_below(edges[starts[column] : starts[column + 1]], entries, below)
+        for i in range(len(entries)):
+            bins[firsts[column] + i] = MISSING if np.isnan(entries[i]) else below[i]
+
+
+@kernel
+def find_levels(
+    values: Array, columns: Array, codes: Array, starts: Array, held: Array, below: Array, levels: Array
+) -> None:
+    """Number each category cell by its place in ``codes``.
+
+    A column's run of codes ends with two spare places: one for a gap, and one for any category that is not listed.
+    """
+    for top in range(0, len(values), len(held)):
+        block = values[top : top + len(held)]
+        for place in range(len(columns)):
+            listed = codes[starts[place] : starts[place + 1] - 2]
+            for row in range(len(block)):
+                held[row] = block[row, columns[place]]
+            _count_below(listed, held[: len(block)], below)
+            for row in range(len(block)):
+                level = signed(below[row])
+                if level == len(listed) or listed[level] != held[row]:
+                    level = len(listed) + (0 if np.isnan(held[row]) else 1)
+                levels[place, top + row] = starts[place] + level

@@ -1,0 +1,411 @@
+"""Grow trees on binned rows. Everything that ``grow_trees`` calls is here, because of how Numba's cache works.
+
+A split maximises GL^2 / HL + GR^2 / HR over the two halves of the rows' words (see workspace.py). For two classes that
+is the Gini rule, and for gradients the boosting rule. With more classes, the Gini rule sums it over the classes.
+
+The search for a cut returns (rank, shift, low, high): a rank that grows with the gain, or -1 if there is no cut; 1 if
+gaps go left, 0 if right, -1 if the node has none; and the bins on either side of the cut.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hedgerow.models.kernels.bagging import Bags
+from hedgerow.models.kernels.bits import above, lowest_bit, random_bits
+from hedgerow.models.kernels.compiling import helper, kernel
+from hedgerow.models.kernels.types import (
+    COLUMN_AT,
+    LEAF,
+    MAX_TREE_NODES,
+    MISSING,
+    SHIFT_AT,
+    STEP_AT,
+    Array,
+    signed,
+    unsigned,
+)
+from hedgerow.models.kernels.vectors import (
+    WIDTH,
+    as_floats,
+    at_most,
+    counting_from,
+    filled,
+    float_bits,
+    higher,
+    largest,
+    load,
+    lower,
+    store,
+)
+from hedgerow.models.kernels.workspace import LOW, Rules, Work
+
+Cut = tuple[int, int, int, int]
+
+
+@helper
+def _random(state: Array) -> int:
+    """The next 32 random bits from a seed and a counter."""
+    state[1] += 1
+    return int(random_bits(state[0], state[1]))
+
+
+@helper
+def _fill_histograms(bins: Array, rows: Array, words: Array, columns: Array, histograms: Array) -> None:
+    """Histograms of up to four columns in one pass, which reads each row's cache line once."""
+    count = len(columns)
+    a, b, c, d = columns[0], columns[min(1, count - 1)], columns[min(2, count - 1)], columns[count - 1]
+    for i in range(unsigned(len(rows))):
+        row, word = bins[rows[i]], words[i]
+        first, second, third, fourth = row[a], row[b], row[c], row[d]
+        histograms[first] += word
+        if count > 1:
+            histograms[unsigned(256) + second] += word
+        if count > 2:
+            histograms[unsigned(512) + third] += word
+        if count > 3:
+            histograms[unsigned(768) + fourth] += word
+
+
+@helper
+def _fill_class_sums(
+    bins: Array, rows: Array, words: Array, columns: Array, classes: int, slots: Array, occupied: Array, sums: Array
+) -> None:
+    """The same with a sum for each class, and just a mark in the plain histograms."""
+    for i in range(unsigned(len(rows))):
+        row, slot, weight = bins[rows[i]], slots[unsigned(words[i] >> 32)], words[i] & LOW
+        for place in range(min(4, len(columns))):
+            at = 256 * place + row[columns[place]]
+            occupied[unsigned(at)] = 1
+            sums[unsigned(at * classes + slot)] += weight
+
+
+@helper
+def _collect(histograms: Array, start: int, present: Array, running: Array) -> int:
+    """List one histogram's occupied bins with their running sums, and clear it."""
+    count, total = unsigned(0), 0
+    for base in range(0, 256, 64):
+        bits = above(histograms, start + base, 0)
+        while bits:
+            occupied = base + lowest_bit(bits)
+            bits &= bits - 1
+            total += histograms[unsigned(start + occupied)]
+            histograms[unsigned(start + occupied)] = 0
+            present[count] = occupied
+            running[count] = total
+            count += unsigned(1)
+    return int(signed(count))
+
+
+@helper
+def _rank(gain: float, cut: int) -> int:
+    """A gain with its cut in the last bits. Such words order as the gains do, so the best needs no branch."""
+    return int(np.float64(gain).view(np.int64) & ~255 | cut)
+
+
+@helper
+def _best_packed(running: Array, first: int, last: int, carried: int, total: int, damping: float) -> int:
+    best = -1
+    for cut in range(first, last):
+        left = running[unsigned(cut)] + carried
+        right = total - left
+        g_left, h_left = float(left >> 32), float(left & LOW) + damping
+        g_right, h_right = float(right >> 32), float(right & LOW) + damping
+        best = max(best, _rank((g_left * g_left * h_right + g_right * g_right * h_left) / (h_left * h_right), cut))
+    return best
+
+
+@helper
+def _best_gini(sums: Array, classes: int, first: int, last: int, gaps_left: int, total: int, work: Work) -> int:
+    left, best = work.class_left, -1
+    for slot in range(classes):
+        left[slot] = sums[MISSING * classes + slot] * gaps_left
+    for cut in range(last):
+        base = unsigned(work.present[unsigned(cut)] * classes)
+        squares_left = squares_right = h_left = 0
+        for slot in range(unsigned(classes)):
+            weight = left[slot] + sums[base + slot]
+            rest = work.class_totals[slot] - weight
+            left[slot] = weight
+            squares_left, squares_right, h_left = (
+                squares_left + weight * weight,
+                squares_right + rest * rest,
+                h_left + weight,
+            )
+        if cut >= first:
+            best = max(best, _rank(squares_left / h_left + squares_right / ((total & LOW) - h_left), cut))
+    return best
+
+
+@helper
+def _allowed_cuts(work: Work, cuts: int, gaps_left: int, rows: int, min_rows: int) -> tuple[int, int]:
+    """The run of cuts that leave ``min_rows`` rows on each side."""
+    first = last = 0
+    left = work.row_counts[MISSING] * gaps_left
+    for cut in range(cuts):
+        left += work.row_counts[work.present[cut]]
+        first += left < min_rows
+        last += rows - left >= min_rows
+    return first, last
+
+
+@helper
+def _histogram_cut(values: Array, rows: Array, place: int, total: int, classes: int, rules: Rules, work: Work) -> Cut:
+    """The best cut of the column whose histogram is number ``place``, which is then cleared."""
+    present, sums = work.present, work.class_sums[256 * place * classes :]
+    occupied = _collect(work.histograms, 256 * place, present, work.running)
+    if rules.min_rows > 1:
+        for cut in range(occupied):
+            work.row_counts[present[cut]] = 0
+        for i in range(unsigned(len(rows))):
+            work.row_counts[values[rows[i]]] += 1
+    gaps, best = int(present[occupied - 1] == MISSING), (-1, 0, 0, 0)
+    for shift in range(min(1 + gaps, occupied - 1)):
+        first, last = 0, occupied - 1 - shift
+        if rules.min_rows > 1:
+            first, last = _allowed_cuts(work, last, shift, len(rows), rules.min_rows)
+        if classes > 2:
+            found = _best_gini(sums, classes, first, last, shift, total, work)
+        else:
+            found = _best_packed(
+                work.running, first, last, (total - work.running[occupied - 2]) * shift, total, rules.damping
+            )
+        if found >> 8 > best[0]:
+            best = (found >> 8, shift + gaps - 1, present[found & 255], present[(found & 255) + 1])
+    for cut in range(occupied if classes > 2 else 0):
+        for slot in range(unsigned(classes)):
+            sums[unsigned(present[cut] * classes) + slot] = 0
+    return best
+
+
+@helper
+def _bin_between(edges: Array, low: int, high: int) -> int:
+    """The threshold, from ``low`` to ``high - 1``, that lies halfway between two bins' values.
+
+    A column made for one bag has no edges: its bins are its values.
+    """
+    if high == MISSING:
+        return MISSING - 1
+    if len(edges) == 0 or high - low == 1:
+        return (low + high - 1) // 2
+    # A bin's value is taken to be midway between its edges.
+    twice_target = (edges[max(low - 1, 0)] + edges[low] + edges[high - 1] + edges[min(high, len(edges) - 1)]) / 2
+    nearest = low
+    for edge in range(unsigned(low), unsigned(high - 1)):
+        nearest += edges[edge] + edges[edge + unsigned(1)] < twice_target
+    return nearest
+
+
+@helper
+def _best_split(
+    bins: Array,
+    edges: Array,
+    spans: Array,
+    rows: Array,
+    words: Array,
+    total: int,
+    classes: int,
+    rules: Rules,
+    work: Work,
+) -> tuple[int, int, int]:
+    """The best column, shift and threshold among ``rules.tries`` random columns.
+
+    The search goes on past that number while no column has been able to split the node. The column is -1 if none can.
+    """
+    columns, best, best_column, tried = work.columns, (-1, 0, 0, 0), -1, 0
+    while tried < len(columns) and (tried < rules.tries or best_column < 0):
+        count = min(4, (rules.tries if tried < rules.tries else len(columns)) - tried)
+        for i in range(tried, tried + count):
+            other = unsigned(i + (_random(work.state) * (len(columns) - i) >> 32))
+            columns[unsigned(i)], columns[other] = columns[other], columns[unsigned(i)]
+        drawn = columns[tried : tried + count]
+        if classes > 2:
+            _fill_class_sums(bins, rows, words, drawn, classes, work.class_slots, work.histograms, work.class_sums)
+        else:
+            _fill_histograms(bins, rows, words, drawn, work.histograms)
+        for place in range(count):
+            found = _histogram_cut(bins[:, drawn[place]], rows, place, total, classes, rules, work)
+            if found[0] > best[0] and (tried < rules.tries or best_column < 0):
+                best, best_column = found, signed(drawn[place])
+        tried += count
+    if best_column < 0:
+        return -1, 0, 0
+    _, shift, low, high = best
+    return best_column, shift, _bin_between(edges[spans[best_column, 0] : spans[best_column, 1]], low, high)
+
+
+@helper
+def _gains(g_left: Any, h_left: Any, g: int, h: int) -> Any:
+    """The gains of sixteen cuts over not cutting, times H: GL^2 / HL + GR^2 / HR - G^2 / H in one division."""
+    lead = as_floats(g_left) * h - as_floats(h_left) * g
+    return lead * lead / (as_floats(h_left) * as_floats(h - h_left))
+
+
+@helper
+def _random_split(
+    bins: Array, rows: Array, words: Array, total: int, classes: int, rules: Rules, work: Work
+) -> tuple[int, int, int]:
+    """The best of one random cut for each of about ``rules.tries`` columns (Geurts, Ernst and Wehenkel, 2006).
+
+    Sixteen columns are cut at once. If none of those drawn can split the node, a random one that can is taken.
+    """
+    width, best, chosen = bins.shape[1], -1, (-1, 0, 0)
+    for start in range(0, width, WIDTH):
+        least, past, top = filled(MISSING), filled(0), filled(0)
+        for i in range(unsigned(len(rows))):
+            values = load(bins[rows[i]], start)
+            least, past, top = lower(least, values), higher(past, (values + 1) & 255), higher(top, values)
+        luck = counting_from(_random(work.state)) * 0x21F0AAAD
+        luck = (luck ^ (luck >> 15)) * 0x735A2D97
+        luck = luck ^ (luck >> 15)
+        # With gaps there is one more cut, after the last value, which parts them from the rest.
+        gaps = at_most(MISSING, top) & 1
+        choices = past - 1 - least + gaps
+        thresholds = least + (((luck >> 16) * choices) >> 16)
+        shifts = gaps & luck & at_most(thresholds, past - 2)
+        g_left, h_left, cuts = filled(0), filled(0), thresholds + shifts
+        for i in range(unsigned(len(rows))):
+            left = at_most((load(bins[rows[i]], start) + shifts) & 255, cuts)
+            h_left = h_left + (left & words[i])
+            if classes > 2:
+                at = WIDTH * work.class_slots[unsigned(words[i] >> 32)]
+                store(work.class_sums, at, load(work.class_sums, at) + (left & words[i]))
+            else:
+                g_left = g_left + (left & (words[i] >> 32))
+        gains = _gains(g_left, h_left, (total >> 32) * (classes <= 2), total & LOW)
+        for slot in range(classes if classes > 2 else 0):
+            gains = gains + _gains(load(work.class_sums, WIDTH * slot), h_left, work.class_totals[slot], total & LOW)
+            store(work.class_sums, WIDTH * slot, filled(0))
+        drawn = at_most(((luck >> 1) & 0x7FFF) + 1, 0x8000 * rules.tries // width)
+        ranks = higher(((higher(float_bits(gains), 0) >> 2) + 2**30) & drawn, luck & 0xFFF0)
+        allowed = at_most(1, choices) & at_most(counting_from(start), width - 1)
+        found = largest((((ranks & -WIDTH) + counting_from(1)) & allowed) - 1)
+        if found > best:
+            store(work.lanes[0], 0, shifts + gaps - 1)
+            store(work.lanes[1], 0, thresholds)
+            lane = found & WIDTH - 1
+            best, chosen = found, (start + lane, signed(work.lanes[0, lane]), signed(work.lanes[1, lane]))
+    return chosen
+
+
+@helper
+def _partition(
+    values: Array, shift: int, threshold: int, source: int, target: int, count: int, rows: Array, words: Array
+) -> tuple[int, int]:
+    """Move a node's rows to the other half, left ones from the front and right ones from the back.
+
+    Each row is written to both ends, and the wrong copy is overwritten later. Returns the number of left rows and the
+    sum of their words.
+    """
+    front, back, total = unsigned(target), unsigned(target + count - 1), 0
+    for i in range(unsigned(source), unsigned(source + count)):
+        row, word = rows[i], words[i]
+        left = (((values[row] + shift) & 255) - (threshold + shift + 1)) >> 63
+        rows[front], rows[back], words[front], words[back] = row, row, word, word
+        total += word & left
+        front -= unsigned(left)
+        back += unsigned(~left)
+    return int(signed(front) - target), total
+
+
+@helper
+def _add_classes(words: Array, totals: Array) -> None:
+    for label in range(len(totals)):
+        totals[label] = 0
+    for i in range(unsigned(len(words))):
+        totals[unsigned(words[i] >> 32)] += words[i] & LOW
+
+
+@helper
+def _number_classes(totals: Array, words: Array, total: int, work: Work) -> tuple[int, int]:
+    """Number the classes that a node has from 0. If only two are left, repack its words, and their sum, for two."""
+    found = 0
+    for label in range(len(totals)):
+        work.class_slots[label], work.class_totals[found] = found, totals[label]
+        found += totals[label] > 0
+    if found != 2:
+        return found, total
+    for i in range(unsigned(len(words))):
+        words[i] = work.class_slots[unsigned(words[i] >> 32)] * (words[i] << 32) | words[i] & LOW
+    return found, work.class_totals[1] << 32 | total & LOW
+
+
+@kernel
+def grow_trees(
+    bins: Array,
+    edges: Array,
+    edge_spans: Array,
+    renumber: Array,
+    bags: Bags,
+    words: Array,
+    seeds: Array,
+    rules: Rules,
+    work: Work,
+    nodes: Array,
+    spans: Array,
+    order: Array,
+    roots: Array,
+) -> None:
+    """Grow one tree on each bag, a run of rows of ``bins``. Leaf i holds the rows ``order[spans[i, 0]:spans[i, 1]]``.
+
+    Column c has the edges ``edge_spans[c]``, and nodes call it ``renumber[bag, c]``. Sixteen bytes past the end of
+    ``bins`` must be readable, and for random cuts it must be stored row by row.
+    """
+    half, stack, totals, used = len(work.rows) // 2, work.stack, work.stack_totals, 0
+    for bag in range(len(seeds)):
+        offset, total = bags.starts[bag], 0
+        for i in range(bags.starts[bag + 1] - offset):
+            work.rows[unsigned(i)], work.words[unsigned(i)] = offset + i, words[unsigned(offset + i)]
+            total += words[unsigned(offset + i)]
+        for column in range(len(work.columns)):
+            work.columns[column] = column
+        if rules.classes > 2:
+            _add_classes(words[offset : bags.starts[bag + 1]], totals[0])
+        work.state[0], work.state[1] = seeds[bag], 0
+        roots[bag], spans[used, 0], spans[used, 1] = used, offset, bags.starts[bag + 1]
+        stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = used, 0, total, rules.classes
+        used, top = used + 1, 0
+        while top >= 0:
+            node, depth, total, classes = stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3]
+            start, count = signed(spans[node, 0]), signed(spans[node, 1] - spans[node, 0])
+            source, target = start - offset + half * (depth & 1), start - offset + half * (1 - (depth & 1))
+            rows, node_words = work.rows[source : source + count], work.words[source : source + count]
+            column, shift, threshold = -1, 0, 0
+            if count >= 2 * rules.min_rows and depth < rules.max_depth and used - roots[bag] + 2 < MAX_TREE_NODES:
+                if classes > 2:
+                    classes, total = _number_classes(totals[top], node_words, total, work)
+                if classes == 1 or (classes == 2 and (total >> 32 == 0 or total >> 32 == total & LOW)):
+                    column = -1
+                elif rules.random_cuts:
+                    column, shift, threshold = _random_split(bins, rows, node_words, total, classes, rules, work)
+                else:
+                    column, shift, threshold = _best_split(
+                        bins, edges, edge_spans, rows, node_words, total, classes, rules, work
+                    )
+            if column < 0:
+                nodes[node], top = LEAF, top - 1
+                for i in range(count):
+                    order[unsigned(start + i)] = rows[unsigned(i)]
+                continue
+            left, left_total = _partition(
+                bins[:, column], max(shift, 0), threshold, source, target, count, work.rows, work.words
+            )
+            larger = int(2 * left <= count)
+            if shift < 0:  # The node has no gaps, so those met later follow the larger child.
+                shift = 1 - larger
+            nodes[node] = (
+                (used - node) << STEP_AT | renumber[bag, column] << COLUMN_AT | shift << SHIFT_AT | threshold + shift
+            )
+            spans[used, 0], spans[used, 1] = start, start + left
+            spans[used + 1, 0], spans[used + 1, 1] = start + left, start + count
+            for child in range(2):
+                entry = stack[top + (child != larger)]
+                entry[0], entry[1], entry[3] = used + child, depth + 1, classes
+                entry[2] = total - left_total if child else left_total
+            if classes > 2:
+                smaller = spans[used + 1 - larger]
+                _add_classes(work.words[target + smaller[0] - start : target + smaller[1] - start], totals[top + 1])
+                for label in range(rules.classes):
+                    totals[top, label] -= totals[top + 1, label]
+            used, top = used + 2, top + 1
+    roots[len(seeds)] = used

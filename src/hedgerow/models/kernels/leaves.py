@@ -1,0 +1,125 @@
+"""Give leaves their values: class shares for voting trees, steps in log-odds for boosted ones."""
+
+import numpy as np
+
+from hedgerow.models.kernels.bagging import Bags
+from hedgerow.models.kernels.compiling import helper, kernel
+from hedgerow.models.kernels.types import LOG_ODDS, STEP_AT, WHOLE, Array, unsigned
+
+
+@kernel
+def share_leaves(
+    nodes: Array, spans: Array, order: Array, bags: Bags, sums: Array, leaf_rows: Array, values: Array
+) -> int:
+    """Point each leaf to a row of values, and return how many rows were written.
+
+    Row c, for each class c, is kept for all pure leaves of that class; the rows written here are numbered after those.
+    """
+    classes, written = len(sums), 0
+    for node in range(len(nodes)):
+        leaf_rows[node] = 0
+        if nodes[node] >> unsigned(STEP_AT):
+            continue
+        rows = order[spans[node, 0] : spans[node, 1]]
+        label, others = bags.labels[rows[0]] if len(rows) else 0, 0
+        for i in range(unsigned(len(rows))):
+            others |= bags.labels[rows[i]] ^ label
+        if len(rows) and not others:
+            leaf_rows[node] = label
+            continue
+        for label in range(classes):
+            sums[label] = 1e-9
+        total = 1e-9 * classes
+        for i in range(unsigned(len(rows))):
+            sums[bags.labels[rows[i]]] += bags.weights[rows[i]]
+            total += bags.weights[rows[i]]
+        for label in range(classes):
+            values[written, label] = np.rint(sums[label] / total * WHOLE)
+        leaf_rows[node] = classes + written
+        written += 1
+    return written
+
+
+@helper
+def _softmax(margins: Array, unit: int, out: Array) -> None:
+    if len(margins) == 2:
+        out[1] = 1 / (1 + np.exp(np.float32(margins[0] - margins[1]) / np.float32(unit)))
+        out[0] = 1 - out[1]
+        return
+    largest, total = margins[0], 0.0
+    for label in range(len(margins)):
+        largest = max(largest, margins[label])
+    for label in range(len(margins)):
+        out[label] = np.exp(np.float32(margins[label] - largest) / np.float32(unit))
+        total += out[label]
+    for label in range(len(margins)):
+        out[label] /= total
+
+
+@kernel
+def gradients(margins: Array, bags: Bags, targets: Array, chances: Array, words: Array) -> None:
+    """Update each row's class ``chances``, and pack the log loss's slope and curvature for its bag's target class."""
+    for bag in range(len(targets)):
+        target = unsigned(targets[bag])
+        for row in range(unsigned(bags.starts[bag]), unsigned(bags.starts[bag + 1])):
+            _softmax(margins[row], LOG_ODDS, chances[row])
+            chance, weight = chances[row, target], bags.weights[row]
+            slope = int(weight * ((bags.labels[row] == target) - chance))
+            words[row] = slope << 32 | 1 + int(weight * max(chance * (1 - chance), 1e-3))
+
+
+@kernel
+def step_leaves(
+    nodes: Array,
+    spans: Array,
+    order: Array,
+    bags: Bags,
+    chances: Array,
+    rate: float,
+    damping: float,
+    sums: Array,
+    margins: Array,
+    leaf_rows: Array,
+    values: Array,
+) -> int:
+    """Give each leaf a Newton step for every class (Friedman, 2001), and add it to its rows' margins.
+
+    Rows of values are numbered and counted as in ``share_leaves``.
+    """
+    classes, written = unsigned(chances.shape[1]), 0
+    slopes, curvatures = sums[0], sums[1]
+    for node in range(len(nodes)):
+        leaf_rows[node] = 0
+        if nodes[node] >> unsigned(STEP_AT):
+            continue
+        rows, steps = order[spans[node, 0] : spans[node, 1]], values[written]
+        for label in range(classes):
+            slopes[label], curvatures[label] = 0, damping
+        for i in range(unsigned(len(rows))):
+            row = rows[i]
+            slopes[bags.labels[row]] += bags.weights[row]
+            for label in range(classes):
+                expected = bags.weights[row] * chances[row, label]
+                slopes[label] -= expected
+                curvatures[label] += expected * (1 - chances[row, label])
+        for label in range(classes):
+            step = min(4.0, max(-4.0, slopes[label] / curvatures[label]))
+            steps[label] = np.rint(step * rate * (classes - 1) / classes * LOG_ODDS)
+        for i in range(unsigned(len(rows))):
+            for label in range(classes):
+                margins[rows[i], label] += steps[label]
+        leaf_rows[node] = chances.shape[1] + written
+        written += 1
+    return written
+
+
+@kernel
+def add_chances(margins: Array, worth: int, chances: Array, sums: Array) -> None:
+    """Add the class chances of ``margins`` to ``sums``, as if they were the shares of ``worth`` trees.
+
+    The log-odds are halved first, so that they still tell apart rows that are all unlikely to be of a class.
+    """
+    for row in range(len(margins)):
+        _softmax(margins[row], 2 * LOG_ODDS, chances)
+        for label in range(len(chances)):
+            sums[row, label] += int(chances[label] * (worth * WHOLE) + 0.5)

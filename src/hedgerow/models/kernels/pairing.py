@@ -1,0 +1,48 @@
+"""Paired out-of-bag ranks."""
+
+from hedgerow.models.kernels.compiling import kernel
+from hedgerow.models.kernels.types import Array, signed, unsigned
+from hedgerow.models.kernels.vectors import WIDTH, at_most, filled, load, store
+
+_TABLES = 4
+TABLE_SIZE = _TABLES * 256 * WIDTH
+
+
+@kernel
+def rank_paired(
+    sums: Array, label: int, masks: Array, own: Array, tables: Array, totals: Array, greater: Array, equal: Array
+) -> None:
+    """Rank new rows among calibration rows, each pair on the bags that did not see the calibration row.
+
+    ``sums[bag, row, label]`` is a new row's support from one bag. ``masks[b, i]`` has a bit for each of the bags 8b to
+    8b + 7 that left row i out, and ``own[i]`` is that row's support from them. Less support is the stranger score.
+
+    Sixteen new rows go at once. A table of all 256 subset sums turns eight bags into one look-up, and ``totals``
+    carries the sums from one set of four tables to the next.
+    """
+    for top in range(0, sums.shape[1], WIDTH):
+        rows, below, reaching = min(WIDTH, sums.shape[1] - top), filled(0), filled(0)
+        for first in range(0, len(masks), _TABLES):
+            count = min(_TABLES, len(masks) - first)
+            for table in range(count):
+                start, bag = 256 * WIDTH * table, 8 * (first + table)
+                store(tables, start, filled(0))
+                for bit in range(min(8, len(sums) - bag)):
+                    alone = start + (WIDTH << bit)
+                    for row in range(rows):
+                        tables[alone + row] = sums[bag + bit, top + row, label]
+                    for subset in range(WIDTH, WIDTH << bit, WIDTH):
+                        store(tables, alone + subset, load(tables, alone) + load(tables, start + subset))
+            for i in range(unsigned(len(own))):
+                total = load(totals, WIDTH * signed(i)) if first else filled(0)
+                for table in range(count):
+                    total = total + load(tables, WIDTH * (256 * table + masks[unsigned(first + table), i]))
+                if first + count < len(masks):
+                    store(totals, WIDTH * signed(i), total)
+                else:
+                    below, reaching = below - at_most(own[i] + 1, total), reaching - at_most(own[i], total)
+        store(tables, 0, below)
+        store(tables, WIDTH, reaching)
+        for row in range(rows):
+            greater[top + row, label] += tables[row]
+            equal[top + row, label] += tables[WIDTH + row] - tables[row]

@@ -1,0 +1,1 @@
+"""Our own trees: binning, bags, the builder, and the fitted forest."""

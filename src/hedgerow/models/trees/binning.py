@@ -1,0 +1,129 @@
+"""Encoded features to bins and category levels, by rules learnt from training rows without their labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from hedgerow.core.errors import require
+from hedgerow.core.parts import Layout, Part, expect, expect_runs, run_starts
+from hedgerow.core.rows import Rows
+from hedgerow.core.threads import cut_evenly, run_each
+from hedgerow.core.types import Array, Floats, Ints
+from hedgerow.models.kernels.binning import MAX_EDGES, bin_dense, bin_entries, choose_edges, find_levels
+
+# Closer together toward both ends, because rare classes live in the tails.
+_QUANTILES = (1 - np.cos(np.pi * np.arange(1, MAX_EDGES + 1) / (MAX_EDGES + 1))) / 2
+_SAMPLE_ROWS = 100_000
+_BLOCK_CELLS = 2**18
+_MOST_SPARSE_COLUMNS = 2**16
+
+
+@dataclass(frozen=True)
+class Binning(Part):
+    """The numeric ``columns`` with their ``edges``, and the ``category_columns`` with their sorted ``codes``."""
+
+    columns: Ints
+    edges: Floats
+    edge_starts: Ints
+    category_columns: Ints
+    codes: Floats
+    code_starts: Ints
+
+    @classmethod
+    def learn(cls, rows: Rows, seed: int, threads: int) -> Self:
+        categories = np.flatnonzero(rows.categorical)
+        codes = [np.append(repeated_values(rows.column(column)), [np.inf, np.inf]) for column in categories]
+        if len(rows) > _SAMPLE_ROWS:
+            rows = rows.take(np.sort(np.random.default_rng(seed).choice(len(rows), _SAMPLE_ROWS, replace=False)))
+        if rows.is_sparse:
+            columns, edges, counts = _sparse_edges(rows.values())
+        else:
+            columns = np.flatnonzero(~rows.categorical)
+            blocks = cut_evenly(
+                len(columns), 4 * _BLOCK_CELLS // len(rows), threads, _BLOCK_CELLS // 8 // len(rows) + 1
+            )
+            parts = run_each(lambda block: _dense_edges(rows, columns[block]), blocks, threads)
+            edges, counts = map(np.concatenate, zip(*parts, strict=True))
+        all_codes = np.concatenate([np.empty(0), *codes])
+        return cls(columns, edges, run_starts(counts), categories, all_codes, run_starts([len(c) for c in codes]))
+
+    def bins(self, rows: Rows, spare: int = 0) -> tuple[Array, Array]:
+        """The rows' bins, followed by ``spare`` unset columns, and their levels as (category columns, rows)."""
+        values = rows.values()
+        bins = np.empty((len(rows), len(self.columns) + spare), np.uint8)
+        levels = np.empty((len(self.category_columns), len(rows)), np.uint32)
+        held, below = np.empty(256), np.empty(256, np.uint64)
+        if rows.is_sparse:
+            bins[:, : len(self.columns)] = self.sparse_bins(values).toarray() ^ self.zero_bins
+        else:
+            bin_dense(values, self.columns, self.edges, self.edge_starts, held, below, bins)
+        if len(levels):
+            find_levels(values, self.category_columns, self.codes, self.code_starts, held, below, levels)
+        return bins, levels
+
+    def all_bins(self, rows: Rows, threads: int) -> tuple[Any, Array]:
+        """The same for any number of rows. Sparse rows stay sparse."""
+        levels = np.empty((len(self.category_columns), len(rows)), np.uint32)
+        if rows.is_sparse:
+            return self.sparse_bins(rows.values()), levels
+        bins = np.empty((len(rows), len(self.columns)), np.uint8)
+
+        def fill(block: slice) -> None:
+            bins[block], levels[:, block] = self.bins(rows.take(block))
+
+        run_each(fill, cut_evenly(len(rows), max(256, _BLOCK_CELLS // len(rows.categorical)), threads), threads)
+        return bins, levels
+
+    def sparse_bins(self, values: Any) -> Any:
+        """Bins as a sparse matrix. Each is stored XOR its column's bin for 0, so that zeros stay unstored."""
+        entries = values[:, self.columns].tocsc()
+        firsts = entries.indptr.astype(np.int64)
+        bins = np.empty(entries.nnz, np.uint8)
+        bin_entries(entries.data, firsts, self.edges, self.edge_starts, np.empty(values.shape[0], np.uint64), bins)
+        entries.data = bins ^ np.repeat(self.zero_bins, np.diff(firsts))
+        return entries.tocsr()
+
+    @cached_property
+    def zero_bins(self) -> Array:
+        return np.diff(run_starts(self.edges < 0)[self.edge_starts]).astype(np.uint8)
+
+    def check(self, layout: Layout) -> None:
+        features = len(layout.categorical)
+        expect("numeric columns", self.columns, np.int64, (None,), features)
+        expect("bin edges", self.edges, np.float64, (None,))
+        expect_runs("bin edges", self.edge_starts, len(self.columns), len(self.edges), 0, MAX_EDGES)
+        expect("category columns", self.category_columns, np.int64, (None,), features)
+        require(np.array_equal(self.category_columns, np.flatnonzero(layout.categorical)), "category columns differ")
+        expect("category codes", self.codes, np.float64, (None,))
+        expect_runs("category codes", self.code_starts, len(self.category_columns), len(self.codes), 2)
+
+
+def repeated_values(column: Floats) -> Floats:
+    """The values that occur at least twice, sorted. One that occurs once can teach nothing, and may be an id."""
+    ordered = np.sort(column)
+    return np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+
+
+def _dense_edges(rows: Rows, columns: Ints) -> tuple[Floats, Ints]:
+    ordered = np.array(rows.columns(columns).T, np.float64, order="C")
+    ordered.sort(axis=1)
+    return _edges(ordered.ravel(), np.arange(len(columns) + 1) * len(rows))
+
+
+def _sparse_edges(values: Any) -> tuple[Ints, Floats, Ints]:
+    """The columns with most entries, and their edges. A column's zeros count as one entry."""
+    filled = np.bincount(values.indices, minlength=values.shape[1])
+    columns = np.sort(np.argsort(-filled, kind="stable")[: min(max(1, np.count_nonzero(filled)), _MOST_SPARSE_COLUMNS)])
+    entries = values[:, columns].tocoo()
+    with_zeros = np.flatnonzero(filled[columns] < values.shape[0])
+    places, data = np.append(entries.col, with_zeros), np.append(entries.data, np.zeros(len(with_zeros)))
+    return columns, *_edges(data[np.lexsort((data, places))], run_starts(np.bincount(places, minlength=len(columns))))
+
+
+def _edges(ordered: Floats, starts: Ints) -> tuple[Floats, Ints]:
+    lengths = np.diff(starts)
+    edges, counts = np.empty(np.minimum(lengths, MAX_EDGES).sum()), np.empty(len(lengths), np.int64)
+    choose_edges(ordered, starts, _QUANTILES, np.empty((2, lengths.max(initial=0))), edges, counts)
+    return edges[: counts.sum()], counts

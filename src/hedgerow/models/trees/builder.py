@@ -1,0 +1,196 @@
+"""Grow a recipe's bags, a batch at a time."""
+
+import math
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow.core.rows import Sample
+from hedgerow.core.types import Array, Bools, Ints
+from hedgerow.models.kernels.bagging import Bags, draw_bags, gather_rows
+from hedgerow.models.kernels.growing import grow_trees
+from hedgerow.models.kernels.ordering import order_levels
+from hedgerow.models.kernels.types import BAG_WEIGHT
+from hedgerow.models.kernels.vectors import WIDTH
+from hedgerow.models.kernels.workspace import Rules, Work, make_work
+from hedgerow.models.trees.binning import Binning
+from hedgerow.models.trees.objectives import LogLoss, Objective
+from hedgerow.models.trees.projections import MOST_INPUTS, Projections, count_obliques
+from hedgerow.models.trees.recipe import Boosting, Members, Recipe
+from hedgerow.models.trees.screening import screen_columns
+
+_SPARSE_WINDOW = 2048
+_BATCH_BYTES = 2**21
+
+
+class Round(NamedTuple):
+    """One tree for each bag of a batch. Its leaves number their rows of values from the number of classes on."""
+
+    bags: Ints
+    nodes: Array
+    sizes: Ints
+    leaf_rows: Array
+    values: Array
+
+
+class Batch(NamedTuple):
+    voters: list[Round]
+    boosted: list[Round]
+    level_bins: Array
+    projections: list[Projections]
+    out_of_bag: Bools
+
+
+class Builder:
+    """The binned sample and what all batches share. A bag's trees depend only on its seeds, not on its batch."""
+
+    def __init__(
+        self, recipe: Recipe, objective: Objective, sample: Sample, masked: Ints, seed: int, threads: int
+    ) -> None:
+        self.recipe, self.objective, self.outputs, self.masked = recipe, objective, objective.outputs, masked
+        self.binning = Binning.learn(sample.rows, seed, threads)
+        self.bins, self.levels = self.binning.all_bins(sample.rows, threads)
+        self.sampler = recipe.sampler(sample)
+        window = recipe.window or (_SPARSE_WINDOW if sample.rows.is_sparse else self.bins.shape[1])
+        self.numeric = min(self.bins.shape[1], window)
+        self.screens = sample.rows.is_sparse or self.numeric < self.bins.shape[1]
+        # Trees on sparse rows are deep and try many columns far apart, so there each column is kept together.
+        self.by_column = sample.rows.is_sparse and not (recipe.obliques or recipe.voters.random_cuts)
+        self.plain = self.numeric + len(self.levels)
+        self.width = self.plain + recipe.obliques * count_obliques(self.plain)
+        whole_groups = sample.groups is not None
+        self.most_rows = len(sample) if whole_groups else min(len(sample), int(np.ceil(self.sampler.draws).sum()))
+        trees = recipe.voters.count + (recipe.boosting.trees.count if recipe.boosting else 0)
+        # Bags with several trees are revisited for each, so their batch should stay in cache.
+        room = _BATCH_BYTES // min(trees, 2)
+        self.most_bags = 1 if self.screens else max(1, room // (self.most_rows * (self.width + 16) + 1))
+        self.seeds = np.random.default_rng(seed).integers(2**62, size=(4 + trees, recipe.bags))
+        self._scratch = threading.local()
+
+    def array(self, name: str, shape: tuple[int, ...], dtype: type) -> Array:
+        """Scratch space that a thread keeps between batches, because fresh pages cost as much as a small tree.
+
+        A vector that starts inside it may read past its end.
+        """
+        size, kept = math.prod(shape), vars(self._scratch)
+        if name not in kept or len(kept[name]) < size + WIDTH:
+            kept[name] = np.empty(size + size // 8 + WIDTH, dtype)
+        return np.asarray(kept[name][:size].reshape(shape))
+
+    def grow(self, which: slice) -> Batch:
+        if not hasattr(self._scratch, "work"):
+            self._scratch.work = make_work(self.most_rows, self.width, self.outputs)
+        batch = _BagBatch(self, which, self._scratch.work)
+        voters = batch.grow_voters(self.recipe.voters)
+        boosted = batch.grow_boosted(self.recipe.boosting) if self.recipe.boosting else []
+        return Batch(voters, boosted, batch.level_bins, batch.projections, batch.out_of_bag)
+
+
+class _BagBatch:
+    """One batch's bags, with their rows copied side by side and their own columns added."""
+
+    def __init__(self, builder: Builder, which: slice, work: Work) -> None:
+        self.builder, self.work = builder, work
+        self.numbers = np.arange(which.start, which.stop)
+        self.seeds = iter(np.ascontiguousarray(builder.seeds[:, which]))
+        self.bags, self.out_of_bag = self._draw(next(self.seeds))
+        self.size = len(self.bags.rows)
+        shape = (self.size, builder.width)
+        self.bins = builder.array("bins", shape, np.uint8)
+        if builder.by_column:
+            self.bins = self.bins.reshape(shape[::-1]).T
+        screening_seeds = next(self.seeds)
+        columns = self._gather(screening_seeds)
+        self.edge_spans = np.zeros((builder.width, 2), np.int64)
+        self.edge_spans[: len(columns)] = builder.binning.edge_starts[columns[:, None] + np.arange(2)]
+        self.renumber = self._forest_columns(columns)
+        self.level_bins = self._order_levels(next(self.seeds))
+        self.margins = builder.array("margins", (self.size, builder.outputs * bool(builder.recipe.boosting)), np.int32)
+        seeds = next(self.seeds)
+        self.projections = [self._project(bag, seed) for bag, seed in enumerate(seeds) if builder.recipe.obliques]
+        self.words = builder.array("words", (self.size,), np.int64)
+
+    def grow_voters(self, members: Members) -> list[Round]:
+        objective = self.builder.objective
+        kind = objective.prepare(self.bags, self.words)  # Voters are independent, so one packing serves them all.
+        return [self._round(members, objective, *kind) for _ in range(members.count)]
+
+    def grow_boosted(self, boosting: Boosting) -> list[Round]:
+        chances = self.builder.array("chances", self.margins.shape, np.float32)
+        damping = boosting.damping * BAG_WEIGHT / max(1, self.builder.sampler.draws.sum())
+        loss, trees = LogLoss(self.margins, chances, self.numbers, boosting.rate, damping), boosting.trees
+        return [self._round(trees, loss, *loss.prepare(self.bags, self.words)) for _ in range(trees.count)]
+
+    def _round(self, members: Members, objective: Objective, classes: int, damping: float) -> Round:
+        builder, most = self.builder, 2 * self.size + len(self.numbers)
+        nodes, spans = builder.array("nodes", (most,), np.uint64), builder.array("spans", (most, 2), np.int32)
+        order, roots = builder.array("order", (self.size,), np.uint32), np.empty(len(self.numbers) + 1, np.int64)
+        tries, depth = members.columns_tried(builder.width), members.max_depth or 2**31
+        rules = Rules(classes, tries, members.min_rows, depth, members.random_cuts, damping)
+        grow_trees(
+            self.bins, builder.binning.edges, self.edge_spans, self.renumber, self.bags, self.words, next(self.seeds),
+            rules, self.work, nodes, spans, order, roots,
+        )  # fmt: skip
+        nodes, leaf_rows = nodes[: roots[-1]].copy(), np.empty(roots[-1], np.uint32)
+        values = builder.array("values", ((len(nodes) + len(self.numbers)) // 2, builder.outputs), np.int16)
+        written = objective.fill_leaves(nodes, spans, order, self.bags, leaf_rows, values)
+        return Round(self.numbers, nodes, roots[1:] - roots[:-1], leaf_rows, values[:written].copy())
+
+    def _draw(self, seeds: Ints) -> tuple[Bags, Bools]:
+        builder, room = self.builder, (len(seeds) * self.builder.most_rows + 1,)
+        kinds = {"rows": np.uint32, "labels": np.uint16, "weights": np.int32}
+        bags = Bags(np.empty(len(seeds) + 1, np.int64), *(builder.array(name, room, kinds[name]) for name in kinds))
+        out_of_bag = np.empty((len(seeds), len(builder.masked)), bool)
+        counts = builder.array("counts", builder.sampler.strata.shape, np.uint8)
+        draw_bags(builder.sampler, seeds, counts, np.empty(builder.outputs), builder.masked, out_of_bag, bags)
+        return Bags(bags.starts, *(array[: bags.starts[-1]] for array in bags[1:])), out_of_bag
+
+    def _gather(self, seeds: Ints) -> Ints:
+        """Copy the bags' numeric bins, and return which columns those are."""
+        builder = self.builder
+        if not builder.screens:
+            gather_rows(builder.bins, self.bags.rows, self.bins)
+            return np.arange(builder.numeric)
+        part = builder.bins[self.bags.rows]
+        columns = screen_columns(part, self.bags.labels, self.bags.weights, builder.numeric, seeds[0])
+        part = part[:, columns]
+        if isinstance(part, np.ndarray):
+            self.bins[:, : builder.numeric] = part
+        else:
+            entries, zeros = part.tocoo(), builder.binning.zero_bins[columns]
+            self.bins[:, : builder.numeric] = zeros
+            self.bins[entries.row, entries.col] = entries.data ^ zeros[entries.col]
+        return columns
+
+    def _forest_columns(self, numeric: Ints) -> Ints:
+        """For each bag, the number that the forest gives to each of its columns."""
+        builder, numbers = self.builder, self.numbers[:, None]
+        bags, categories, obliques = builder.recipe.bags, len(builder.levels), builder.width - builder.plain
+        first = builder.bins.shape[1]
+        return np.hstack(
+            [
+                np.broadcast_to(numeric, (len(numbers), len(numeric))),
+                first + np.arange(categories) * bags + numbers,
+                first + categories * bags + numbers * obliques + np.arange(obliques),
+            ]
+        ).copy()
+
+    def _order_levels(self, seeds: Ints) -> Array:
+        builder, starts = self.builder, self.builder.binning.code_starts
+        level_bins = np.empty((len(seeds), starts[-1]), np.uint8)
+        if len(builder.levels):
+            targets, work = np.empty(builder.outputs), builder.array("levels", (4, np.diff(starts).max()), np.float64)
+            order_levels(
+                builder.levels, starts, self.bags, seeds, targets, work, level_bins, self.bins, builder.numeric
+            )
+        return level_bins
+
+    def _project(self, bag: int, seed: int) -> Projections:
+        builder, span = self.builder, slice(*self.bags.starts[bag : bag + 2])
+        bins, labels, weights = self.bins[span], self.bags.labels[span], self.bags.weights[span]
+        inputs = screen_columns(bins[:, : builder.plain], labels, weights, MOST_INPUTS, seed)
+        trust = builder.recipe.boosting.trust if builder.recipe.boosting else 0.0
+        projections = Projections.learn(bins, inputs, labels, weights, builder.outputs, trust, seed)
+        projections.apply(bins, self.margins[None, span])
+        return projections.renumbered(self.renumber[bag])

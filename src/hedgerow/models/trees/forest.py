@@ -1,0 +1,175 @@
+"""Our own forest, as data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hedgerow.core.errors import require
+from hedgerow.core.parts import Layout, expect, expect_runs
+from hedgerow.core.rows import Rows
+from hedgerow.core.settings import MAX_TREES
+from hedgerow.core.threads import cut_evenly, run_each
+from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.models.base import Predictor
+from hedgerow.models.kernels.leaves import add_chances
+from hedgerow.models.kernels.ordering import look_up_levels
+from hedgerow.models.kernels.routing import WORK_SHAPE, add_leaves, route
+from hedgerow.models.kernels.types import COLUMN_AT, COLUMN_MASK, LEAF, LOG_ODDS, STEP_AT, WHOLE
+from hedgerow.models.trees.binning import Binning
+from hedgerow.models.trees.projections import Projections
+
+_BLOCK_BYTES = 2**22
+_BLOCK_LEAVES = 2**17
+
+
+@dataclass(frozen=True)
+class Trees(Predictor):
+    """Trees in flat arrays. Each belongs to one bag, and has learnt nothing from a label outside it.
+
+    A node reads one of: a numeric column; a category column in its bag's order (``level_bins[level, bag]``); one of its
+    bag's oblique columns. A leaf's values are row ``leaf_rows[leaf]`` of ``values``. The first ``voters`` trees hold
+    class shares, and give the votes and proximities. Any others are boosted from their bag's linear model; the chances
+    that they give count ``boosted_worth`` times as much as the bag's voters. Shares and log-odds are whole numbers of
+    the last two units.
+    """
+
+    binning: Binning
+    level_bins: Array
+    projections: Projections | None
+    nodes: Array
+    roots: Ints
+    tree_bags: Ints
+    voters: int
+    leaf_rows: Array
+    values: Array
+    boosted_worth: int
+    share_unit: int = WHOLE
+    log_odds_unit: int = LOG_ODDS
+
+    @property
+    def n_bags(self) -> int:
+        return int(self.level_bins.shape[1])
+
+    @cached_property
+    def bag_block(self) -> int:
+        """How many rows ``bag_sums`` should take at a time."""
+        return max(1, _BLOCK_BYTES // (self._width + 8 * self.n_bags * self.values.shape[1]))
+
+    def bag_sums(self, rows: Rows, hard: bool) -> Array:
+        """Whole-number support for each bag, row and class."""
+        return self._sums(rows, hard, self._groups, self.n_bags)
+
+    def masked_sums(self, rows: Rows, masks: Bools, hard: bool, threads: int) -> Array:
+        """Support for each row and class from only the bags that ``masks[bag, row]`` marks."""
+
+        def add_up(block: slice) -> Array:
+            sums = self.bag_sums(rows.take(block), hard)
+            return np.asarray(np.einsum("brc,br->rc", sums, masks[:, block].astype(np.int32)))
+
+        return np.concatenate(run_each(add_up, cut_evenly(len(rows), self.bag_block, threads, 64), threads))
+
+    def bag_unit(self, hard: bool) -> float:
+        """What one bag's support for all classes adds up to."""
+        return self.voters / self.n_bags * (1 if hard else WHOLE * (1 + self.boosted_worth * self._blends(hard)))
+
+    def as_shares(self, sums: Array, hard: bool) -> Floats:
+        """Support summed over all bags, as shares."""
+        return np.asarray(sums / (self.n_bags * self.bag_unit(hard)))
+
+    def shares(self, rows: Rows, hard: bool) -> Floats:
+        sums = np.empty((len(rows), self.values.shape[1]), np.int64)
+        for block in cut_evenly(len(rows), self.bag_block if self.projections else _BLOCK_BYTES // self._width):
+            part = rows.take(block)
+            by_bag = self.bag_sums(part, hard) if self._blends(hard) else self._sums(part, hard, self._one_group, 1)
+            sums[block] = by_bag.sum(axis=0)
+        return self.as_shares(sums, hard)
+
+    def leaves(self, rows: Rows) -> Array:
+        leaves = np.empty((len(rows), self.voters), np.uint32)
+        for block in cut_evenly(len(rows), min(self.bag_block, 4096)):
+            for trees, reached in self._route(self._columns(rows.take(block))[0], self.voters):
+                leaves[block, trees] = (reached - self.roots[trees, None].astype(np.uint32)).T
+        return leaves
+
+    def leaf_limits(self) -> Ints:
+        return np.diff(self.roots[: self.voters + 1])
+
+    def check(self, layout: Layout) -> None:
+        self.binning.check(layout)
+        require((self.share_unit, self.log_odds_unit) == (WHOLE, LOG_ODDS), "the leaves are in unknown units")
+        require(0 <= self.boosted_worth <= 16, "the boosted trees' worth is out of range")
+        expect("category bins", self.level_bins, np.uint8, (len(self.binning.codes), None))
+        expect("trees' bags", self.tree_bags, np.int64, (None,), self.n_bags)
+        require(0 < self.n_bags <= self.voters <= len(self.tree_bags) <= MAX_TREES, "the number of trees is wrong")
+        if self.projections:
+            models = layout.n_classes * self._blends(False)
+            self.projections.check(self.n_bags, self._width - self.projections.width, models)
+        require(self.projections or self.voters == len(self.tree_bags), "boosted trees lack their linear models")
+        expect("leaf values", self.values, np.int16, (None, layout.n_classes))
+        expect("nodes", self.nodes, np.uint64, (None,))
+        expect("leaves' rows", self.leaf_rows, np.uint32, self.nodes.shape, len(self.values))
+        expect_runs("trees", self.roots, len(self.tree_bags), len(self.nodes), 1)
+        for tree in np.split(self.nodes, self.roots[1:-1]):
+            steps = (tree >> np.uint64(STEP_AT)).astype(np.int64)
+            # Steps only go forward and stay in the tree, so every walk ends at a leaf.
+            sound = np.where(steps == 0, tree == LEAF, np.arange(1, len(tree) + 1) + steps < len(tree))
+            require(sound.all(), "a node points outside its tree")
+            require((tree >> np.uint64(COLUMN_AT) & np.uint64(COLUMN_MASK)).max() < self._width, "a node has no column")
+
+    def _blends(self, hard: bool) -> bool:
+        return not hard and self.voters < len(self.tree_bags)
+
+    def _columns(self, rows: Rows) -> tuple[Array, Array]:
+        """Every column that a node may read, and each bag's linear log-odds."""
+        numeric = len(self.binning.columns)
+        bins, levels = self.binning.bins(rows, self._width - numeric)
+        if len(levels):
+            look_up_levels(levels, self.level_bins, bins, numeric)
+        margins = np.empty((self.n_bags, len(rows), self.values.shape[1] * self._blends(False)), np.int32)
+        if self.projections:
+            self.projections.apply(bins, margins)
+        return bins, margins
+
+    def _route(self, bins: Array, count: int) -> Iterator[tuple[slice, Array]]:
+        """The leaves of the first ``count`` trees, as (trees, rows), a few trees at a time to stay in cache."""
+        rows = len(bins)
+        step = min(count, max(1, _BLOCK_LEAVES // max(1, rows)))
+        buffer, work = np.empty((step, rows), np.uint32), np.empty(WORK_SHAPE, np.uint32)
+        for start in range(0, count if rows else 0, step):
+            trees = slice(start, min(start + step, count))
+            reached = buffer[: trees.stop - start]
+            route(self.nodes, self.roots[trees], bins.ravel(), rows, work, reached.ravel())
+            yield trees, reached
+
+    def _sums(self, rows: Rows, hard: bool, groups: Ints, n_groups: int) -> Array:
+        bins, margins = self._columns(rows)
+        blends, classes = self._blends(hard), self.values.shape[1]
+        sums = np.zeros((n_groups, len(rows), classes), np.int32)
+        if blends:
+            sums = np.concatenate([sums, margins])
+        for trees, reached in self._route(bins, len(self.tree_bags) if blends else self.voters):
+            add_leaves(reached, self.leaf_rows, self._votes if hard else self.values, groups[trees], sums)
+        if blends:
+            voted, boosted = sums.reshape(2, -1, classes)
+            add_chances(boosted, self.boosted_worth * self.voters // self.n_bags, np.empty(classes, np.float32), voted)
+        return sums[:n_groups]
+
+    @cached_property
+    def _width(self) -> int:
+        obliques = self.projections.width if self.projections else 0
+        return len(self.binning.columns) + len(self.binning.category_columns) * self.n_bags + obliques
+
+    @cached_property
+    def _groups(self) -> Ints:
+        """Where each tree adds its values: voters to their bag's sums, boosted trees to its log-odds after those."""
+        return self.tree_bags + self.n_bags * (np.arange(len(self.tree_bags)) >= self.voters)
+
+    @cached_property
+    def _one_group(self) -> Ints:
+        return np.zeros_like(self.tree_bags)
+
+    @cached_property
+    def _votes(self) -> Array:
+        return np.asarray(self.values.argmax(axis=1)[:, None] == np.arange(self.values.shape[1]), np.int16)

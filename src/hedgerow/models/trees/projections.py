@@ -1,0 +1,112 @@
+"""Each bag's oblique columns and linear model, learnt from the bag alone."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from hedgerow.core.errors import require
+from hedgerow.core.parts import expect
+from hedgerow.core.types import Array, Floats, Ints
+from hedgerow.models.kernels.projecting import SCORE_UNIT, TERMS, moments, normal_scores, project
+from hedgerow.models.kernels.types import LOG_ODDS
+
+MOST_INPUTS = 96
+MOST_OBLIQUES = 64
+_MOST_ROWS = 4096
+_QUANTILES = ndtri((np.arange(1024) + 0.5) / 1024)
+_BINS_PER_DEVIATION = 36
+_FIXED_POINT = 256
+
+
+@dataclass(frozen=True)
+class Projections:
+    """For each bag: the columns that it reads (``inputs``), the ``scores`` of their bins, and two uses of those.
+
+    An oblique column is the sum of three ``terms`` times their ``slopes``. ``linear`` holds each class's log-odds.
+    """
+
+    inputs: Array
+    scores: Array
+    terms: Array
+    slopes: Array
+    linear: Array
+
+    @classmethod
+    def learn(
+        cls, bins: Array, inputs: Ints, labels: Array, weights: Array, n_classes: int, trust: float, seed: int
+    ) -> Self:
+        """One bag's projections. Its linear model is scaled down by ``trust``, and left out if that is 0."""
+        size, width = len(bins), len(inputs)
+        priors = np.bincount(labels, weights, n_classes) / max(1, weights.sum())
+        inputs, scores = inputs.astype(np.uint32), np.empty((width, 256), np.int8)
+        normal_scores(bins, inputs, weights, _QUANTILES, np.empty((3, 256)), scores)
+        # Every few rows are enough for the moments, but a small class keeps all of its own.
+        every = -(-size // _MOST_ROWS)
+        counts = np.bincount(labels, minlength=n_classes)
+        kept = np.flatnonzero((np.arange(size) % every == 0) | (counts[labels] * n_classes < _MOST_ROWS))
+        kept_weights = (priors / np.maximum(1, np.bincount(labels[kept], minlength=n_classes)))[labels[kept]]
+        gram, sums = np.zeros((width, width), np.float32), np.zeros((width, n_classes))
+        moments(
+            bins[kept],
+            inputs,
+            scores,
+            labels[kept],
+            kept_weights.astype(np.float32),
+            np.empty(width, np.float32),
+            gram,
+            sums,
+        )
+        total = gram.astype(np.float64) / SCORE_UNIT**2
+        linear = _discriminant(total, sums / SCORE_UNIT, priors, size, trust) if trust else np.empty((0, width + 1))
+
+        random = np.random.default_rng(seed)
+        terms = random.random((count_obliques(width), width)).argsort(axis=1)[:, np.arange(TERMS) % width]
+        signs = random.choice([-1.0, 1.0], terms.shape)
+        variances = np.einsum("oi,oij,oj->o", signs, total[terms[:, :, None], terms[:, None, :]], signs)
+        slopes = (
+            signs * (_BINS_PER_DEVIATION * _FIXED_POINT / SCORE_UNIT) / np.sqrt(np.maximum(variances, 1e-2))[:, None]
+        )
+        whole = [np.rint(array).clip(-(2**30), 2**30).astype(np.int32, order="C")[None] for array in (slopes, linear)]
+        return cls(inputs[None], scores[None], terms.astype(np.uint8, order="C")[None], *whole)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def renumbered(self, columns: Ints) -> Self:
+        return replace(self, inputs=columns[self.inputs].astype(np.uint32))
+
+    @property
+    def width(self) -> int:
+        """The oblique columns of all bags."""
+        return int(self.terms.shape[0] * self.terms.shape[1])
+
+    def apply(self, bins: Array, margins: Array) -> None:
+        """Fill the last columns of ``bins``, and ``margins[bag, row, class]``."""
+        first, held = bins.shape[1] - self.width, np.empty(MOST_INPUTS, np.int32)
+        project(bins, self.inputs, self.scores, self.terms, self.slopes, self.linear, first, held, margins)
+
+    def check(self, bags: int, columns: int, models: int) -> None:
+        expect("projection inputs", self.inputs, np.uint32, (bags, None), columns)
+        width = self.inputs.shape[1]
+        require(0 < width <= MOST_INPUTS, "a projection has too many inputs")
+        expect("projection scores", self.scores, np.int8, (bags, width, 256))
+        expect("projection terms", self.terms, np.uint8, (bags, None, TERMS), width)
+        expect("projection slopes", self.slopes, np.int32, self.terms.shape)
+        expect("linear models", self.linear, np.int32, (bags, models, width + 1))
+
+
+def count_obliques(columns: int) -> int:
+    return min(columns, MOST_OBLIQUES)
+
+
+def _discriminant(total: Floats, sums: Floats, priors: Floats, rows: int, trust: float) -> Floats:
+    """Each class's slopes and intercept by shrunken linear discriminant analysis, in the kernel's units."""
+    means, width = sums / np.maximum(priors, 1e-12), len(total)
+    # A fifth of the spread between classes stays in, which bounds the log-odds when they are far apart.
+    within = total - 0.8 * np.einsum("ik,jk->ij", means, sums) + np.eye(width) * (width / max(1, rows) + 1e-3)
+    directions = np.linalg.solve(within, means)
+    intercepts = np.log(np.maximum(priors, 1e-6)) - trust * (directions * means).sum(axis=0) / 2
+    return np.column_stack([directions.T * (trust * _FIXED_POINT / SCORE_UNIT), intercepts]) * LOG_ODDS

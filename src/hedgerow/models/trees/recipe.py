@@ -1,0 +1,84 @@
+"""What to grow: bags, and the trees in each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hedgerow.core.parts import run_starts
+from hedgerow.core.rows import Sample, members
+from hedgerow.core.types import Array, Floats
+from hedgerow.models.kernels.bagging import BagSampler
+
+
+@dataclass(frozen=True)
+class Members:
+    """Trees of one kind in each bag. ``tries`` is the number of columns tried at a split, or a rule for it."""
+
+    count: int
+    tries: int | float | str | None
+    min_rows: int = 1
+    max_depth: int | None = None
+    random_cuts: bool = False
+
+    def columns_tried(self, columns: int) -> int:
+        if isinstance(self.tries, str):
+            tried = int(np.sqrt(columns) if self.tries == "sqrt" else np.log2(columns))
+        else:
+            tried = int(self.tries * columns) if isinstance(self.tries, float) else self.tries or columns
+        return min(max(1, tried), columns)
+
+
+@dataclass(frozen=True)
+class Boosting:
+    """Boosted trees, which start from ``trust`` times a linear model. ``damping`` is in rows.
+
+    Their chances count ``worth`` times as much as the voters' shares.
+    """
+
+    trees: Members
+    rate: float
+    damping: float
+    trust: float
+    worth: int
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A forest for one sample.
+
+    Without ``most_per_class``, bags ignore the labels. With it, each class gives ``share`` of its rows up to that
+    number, and ``balance`` says how far weights then even out the classes, from 0 to 1. A bag of a table with more than
+    ``window`` numeric columns works on that many.
+    """
+
+    bags: int
+    voters: Members
+    boosting: Boosting | None = None
+    obliques: bool = False
+    replace: bool = True
+    share: float = 1.0
+    most_per_class: float | None = None
+    balance: float = 0.0
+    window: int | None = None
+
+    def sampler(self, sample: Sample) -> BagSampler:
+        units, strata = sample.units()
+        by_stratum = [np.arange(len(strata))] if self.most_per_class is None else members(strata, sample.n_classes)
+        sizes = np.array([len(stratum) for stratum in by_stratum])
+        rows = np.bincount(strata[units], minlength=sample.n_classes)
+        return BagSampler(
+            units.astype(np.uint32),
+            sample.labels.astype(np.uint16),
+            np.concatenate(by_stratum).astype(np.uint32),
+            run_starts(sizes),
+            self._draws(sizes, rows),
+            self.replace,
+            self.balance,
+        )
+
+    def _draws(self, units: Array, rows: Array) -> Floats:
+        draws = units * self.share
+        if self.most_per_class is not None:
+            draws = np.minimum(draws, np.maximum(1, self.most_per_class * units / np.maximum(rows, 1)))
+        # A lone row would be in every bag, and could never be scored out of one.
+        return np.where(units == 1, np.minimum(draws, 2 / 3), draws)

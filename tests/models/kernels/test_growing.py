@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+
+from hedgerow.models.kernels.bagging import Bags
+from hedgerow.models.kernels.growing import grow_trees
+from hedgerow.models.kernels.workspace import Rules, make_work
+from tests.models.naive import every_cut, goes_right, nodes_with_rows, unpack
+
+
+def table(seed, classes, rows=120, columns=5):
+    random = np.random.default_rng(seed)
+    labels = random.integers(classes, size=rows)
+    bins = random.integers(0, random.choice([2, 6, 60, 250], columns), (rows, columns)) + (labels[:, None] % 3)
+    bins[(random.random(bins.shape) < 0.2) & (np.arange(columns) % 2 == 0)] = 255
+    bins[-10:] = bins[:10]
+    return bins.astype(np.uint8), labels, random.integers(1, 5, rows) * 1000
+
+
+def grow(bins, highs, weights, rules, seed=0):
+    rows, columns = bins.shape
+    padded = np.append(bins, np.zeros(16, np.uint8))[: bins.size].reshape(bins.shape)
+    bags = Bags(np.array([0, rows]), np.empty(0, np.uint32), np.empty(0, np.uint16), np.empty(0, np.int32))
+    nodes, spans = np.empty(2 * rows, np.uint64), np.empty((2 * rows, 2), np.int32)
+    order, roots = np.empty(rows, np.uint32), np.empty(2, np.int64)
+    grow_trees(
+        padded, np.empty(0), np.zeros((columns, 2), np.int64), np.arange(columns)[None], bags, highs << 32 | weights,
+        np.array([seed]), rules, make_work(rows, columns, max(2, rules.classes)), nodes, spans, order, roots,
+    )  # fmt: skip
+    return [
+        (nodes[node], inside, depth, order[slice(*spans[node])])
+        for node, inside, depth in nodes_with_rows(nodes, 0, bins, np.arange(rows))
+    ]
+
+
+def grow_classes(bins, labels, weights, rules, seed=0):
+    return grow(bins, labels * weights if rules.classes == 2 else labels, weights, rules, seed)
+
+
+def impurity(labels, weights, left):
+    sides = [np.bincount(labels[side], weights[side]) for side in (left, ~left)]
+    return sum(side.sum() * (1 - ((side / side.sum()) ** 2).sum()) for side in sides)
+
+
+@pytest.mark.parametrize("min_rows", [1, 4])
+@pytest.mark.parametrize("classes", [2, 3, 7])
+@pytest.mark.parametrize("seed", range(2))
+def test_every_split_has_the_least_gini_impurity(seed, classes, min_rows):
+    bins, labels, weights = table(seed, classes)
+    for word, rows, _, listed in grow_classes(bins, labels, weights, Rules(classes, 5, min_rows, 99, False, 0.0)):
+        options = [impurity(labels[rows], weights[rows], left) for left in every_cut(bins[rows], min_rows)]
+        if unpack(word)[0]:
+            assert impurity(labels[rows], weights[rows], ~goes_right(word, bins[rows])) == pytest.approx(min(options))
+        else:
+            assert len(rows) >= min_rows
+            assert sorted(listed) == rows.tolist()
+            assert len(set(labels[rows])) == 1 or not options
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_boosted_splits_have_the_greatest_newton_gain(seed):
+    bins, _, curvatures = table(seed, 2)
+    slopes = np.random.default_rng(seed).integers(-3000, 3000, len(bins))
+
+    def gain(rows, left):
+        return sum(slopes[rows][side].sum() ** 2 / (curvatures[rows][side].sum() + 500) for side in (left, ~left))
+
+    for word, rows, depth, _ in grow(bins, slopes, curvatures, Rules(0, 5, 1, 3, False, 500.0)):
+        options = [gain(rows, left) for left in every_cut(bins[rows], 1)]
+        assert bool(unpack(word)[0]) == (depth < 3 and bool(options))
+        if unpack(word)[0]:
+            assert gain(rows, goes_right(word, bins[rows])) == pytest.approx(max(options))
+
+
+@pytest.mark.parametrize("random_cuts", [False, True])
+@pytest.mark.parametrize(("classes", "columns"), [(2, 1), (2, 16), (4, 37)])
+def test_trees_grow_in_full_however_few_columns_are_tried(classes, columns, random_cuts):
+    bins, labels, weights = table(columns, classes, columns=columns)
+    for word, rows, _, listed in grow_classes(bins, labels, weights, Rules(classes, 1, 1, 999, random_cuts, 0.0)):
+        assert len(rows)
+        if not unpack(word)[0]:
+            assert sorted(listed) == rows.tolist()
+            assert len(set(labels[rows])) == 1 or len(np.unique(bins[rows], axis=0)) == 1
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_random_cuts_keep_the_best_column(classes):
+    # A column of two values has just one cut, so chance plays no part.
+    random = np.random.default_rng(classes)
+    bins, weights = random.integers(2, size=(200, 40), dtype=np.uint8), random.integers(1, 5, 200) * 1000
+    labels = (bins[:, 20] + bins[:, 35] + random.integers(2, size=200)).astype(int) % classes
+    for word, rows, _, _ in grow_classes(bins, labels, weights, Rules(classes, 40, 1, 4, True, 0.0)):
+        if unpack(word)[0]:
+            least = min(impurity(labels[rows], weights[rows], left) for left in every_cut(bins[rows], 1))
+            assert impurity(labels[rows], weights[rows], ~goes_right(word, bins[rows])) == pytest.approx(
+                least, rel=1e-4
+            )
+
+
+def test_random_cuts_fall_evenly():
+    bins, labels = np.arange(10, 19, dtype=np.uint8)[:, None], np.arange(9) % 2
+    roots = [
+        grow_classes(bins, labels, np.ones(9, int), Rules(2, 1, 1, 1, True, 0.0), seed)[0][0] for seed in range(800)
+    ]
+    counts = np.bincount([goes_right(root, bins).sum() for root in roots], minlength=10)
+    assert counts[0] == counts[9] == 0
+    assert np.abs(counts[1:9] - 100).max() < 40
