@@ -1,7 +1,7 @@
 """One view of every kind of table that a user may pass."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ class Table:
     first_row: Callable[[], Any]
     # The data itself, when it is a dense or sparse array of plain numbers.
     numbers: Any = None
+    # The table as the user gave it.
+    native: Any = None
 
     def cells(self, position: int) -> Cells:
         """The cells of one column."""
@@ -46,6 +48,10 @@ def is_records(X: Any) -> bool:
 
 def view(X: Any, *, allow_one_column: bool = False) -> Table:
     """Look at ``X`` as a table. With ``allow_one_column``, a flat sequence is a table of one column."""
+    return X if isinstance(X, Table) else replace(_view(X, allow_one_column), native=X)
+
+
+def _view(X: Any, allow_one_column: bool) -> Table:
     if is_sparse(X):  # Before mappings, because one sparse format is a dict.
         return _view_array(X, allow_one_column)
     if isinstance(X, Mapping):

@@ -10,7 +10,7 @@ import numpy as np
 from hedgerow.core.errors import require
 from hedgerow.core.types import Array
 from hedgerow.encoding.cells import SCALAR_TYPES, cell_text
-from hedgerow.encoding.containers import is_one_row, is_records, is_sparse, view
+from hedgerow.encoding.containers import Table, is_one_row, is_records, is_sparse, view
 from hedgerow.encoding.names import find_positions
 from hedgerow.encoding.values import cells_at, is_from
 
@@ -26,6 +26,8 @@ def count_rows(X: Any) -> int:
 def take_rows(X: Any, positions: Any) -> Any:
     """The rows at ``positions`` of a table or a single column, in the same kind of container."""
     positions = np.asarray(positions, dtype=np.int64)
+    if isinstance(X, Table):
+        return view(take_rows(X.native, positions), allow_one_column=True)
     if is_from("pandas", X, "DataFrame", "Series"):
         return X.iloc[positions]
     if is_from("pyarrow", X, "Table", "RecordBatch", "Array", "ChunkedArray"):

@@ -41,14 +41,18 @@ class Schema:
         shape = (table.n_rows, table.n_columns)
         for size, unit in zip(shape, ("sample", "feature"), strict=True):
             require(size, f"Found array with 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
-        limit = MAX_SPARSE_COLUMNS if is_sparse(X) else MAX_COLUMNS
+        limit = MAX_SPARSE_COLUMNS if is_sparse(table.numbers) else MAX_COLUMNS
         require(table.n_columns <= limit, f"The table has {table.n_columns:,} columns, and the limit is {limit:,}.")
         schema = cls(table.n_columns, table.names, (), strict)
         if table.numbers is None:
             inference = Inference(table, schema._title, strict)
             schema, ids = replace(schema, columns=inference.columns()), inference.ids
         else:
-            ids = [] if is_sparse(X) else [at for at, values in enumerate(table.numbers.T) if is_running_number(values)]
+            ids = (
+                []
+                if is_sparse(table.numbers)
+                else [at for at, values in enumerate(table.numbers.T) if is_running_number(values)]
+            )
         if ids and strict:
             subject = schema._title(ids[0]) if len(ids) == 1 else f"columns {listed([schema._name(at) for at in ids])}"
             note(f"Nearly every row has its own value in {subject}, like an id; consider dropping it (--drop).")
@@ -77,7 +81,9 @@ class Schema:
         sources = self._sources(table)
         if table.numbers is not None and self._all_numeric:
             return _as_floats(table.numbers)
-        require(not is_sparse(X), "Sparse input holds only numbers, but the model has category or date columns.")
+        require(
+            not is_sparse(table.numbers), "Sparse input holds only numbers, but the model has category or date columns."
+        )
         encoder = Encoder(self._every_column, self._title, self.strict)
         if table.n_rows == 1:
             row = table.first_row()
@@ -90,15 +96,18 @@ class Schema:
 
     def rows(self, X: Any) -> Rows:
         """The rows of ``X``. A schema that is not strict belongs to a model that reads the user's own table."""
-        return Rows(self.encode(X), self.categorical, None if self.strict else self.select(X))
+        if self.strict:
+            return Rows(self.encode(X), self.categorical)
+        table = self._view(X)
+        return Rows(self.encode(table), self.categorical, self.select(table))
 
     def select(self, X: Any) -> Any:
         """``X`` in its own kind of container, with the schema's columns in the schema's order and spelling."""
         table = self._view(X)
         sources = self._sources(table)
         if self.names is None or table.names in (None, self.names):
-            return X
-        return take_columns(X, sources, self.names)
+            return table.native
+        return take_columns(table.native, sources, self.names)
 
     def feature_of(self, column: str | int) -> int:
         """The feature that a column, given by name or position, becomes; for a date, its time since 1970."""
