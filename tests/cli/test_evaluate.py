@@ -4,12 +4,12 @@ from pathlib import Path
 import polars as pl
 
 from hedgerow import load
-from hedgerow.cli import streaming
+from hedgerow.cli import jobs
 from hedgerow.metrics import evaluate
 
 
 def test_json_is_the_librarys_evaluation(run, claims, monkeypatch):
-    monkeypatch.setattr(streaming, "_BATCH_RESULTS", 64)
+    monkeypatch.setattr(jobs, "_BATCH_RESULTS", 64)
     rows = pl.read_csv(claims.test)
     printed = json.loads(run("evaluate", claims.model, claims.test, "--json", "--alpha", "0.1").stdout)
     assert printed == evaluate(load(claims.model), rows, rows["label"], 0.1).to_dict()

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from hedgerow import load
-from hedgerow.cli import streaming
+from hedgerow.cli import jobs
 from hedgerow.tables.reading import read_table
 
 COLUMNS = ["prediction", "prediction_set", "confidence", "credibility", "p_fraud", "p_ok"]
@@ -16,7 +16,7 @@ COLUMNS = ["prediction", "prediction_set", "confidence", "credibility", "p_fraud
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(streaming, "_BATCH_RESULTS", 64)
+    monkeypatch.setattr(jobs, "_BATCH_RESULTS", 64)
 
 
 def test_it_writes_the_librarys_answers_in_input_order(run, claims, small_batches):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import hedgerow
-from hedgerow.cli import streaming
+from hedgerow.cli import jobs
 from hedgerow.core import progress
 
 resource = pytest.importorskip("resource")
@@ -20,7 +20,7 @@ HEDGEROW = (sys.executable, "-m", "hedgerow")
 # One call into C that would take many minutes, like a long kernel, with a file and a folder half written.
 STUCK = """
 import hashlib
-from hedgerow.cli.stopping import run_until_stopped
+from hedgerow.cli import run_until_stopped
 from hedgerow.tables.atomic import scratch_folder, whole_file
 
 def work():
@@ -137,7 +137,7 @@ def test_it_runs_without_a_writable_cache_and_says_that_it_compiles(run, start, 
 
 
 def test_progress_through_a_file_goes_to_standard_error(run, claims, monkeypatch):
-    monkeypatch.setattr(streaming, "_BATCH_RESULTS", 100)
+    monkeypatch.setattr(jobs, "_BATCH_RESULTS", 100)
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(progress, "_LINE_SECONDS", 0)
     result = run("predict", claims.model, claims.test)

@@ -41,8 +41,12 @@ def write_parts(table, folder, rows=100):
     return folder
 
 
-def scored(model, source, address, keep=()):
-    return predict_files(model, source, alpha=None, keep=keep, scheduler=address)
+def files(source, **options):
+    return parquet.ParquetTable(source, ReadOptions(**options))
+
+
+def scored(model, source, address, keep=(), **options):
+    return predict_files(model, files(source, **options), alpha=None, keep=keep, scheduler=address)
 
 
 def test_the_command_gives_the_same_output_with_a_scheduler(address, table, tmp_path, capsys):
@@ -104,16 +108,15 @@ def test_few_partitions_are_in_flight_and_a_killed_worker_loses_none(own_client,
 def test_read_options_reach_the_workers_and_misread_dates_are_refused(address, table, tmp_path):
     days = pl.format("{}/03/2024", pl.int_range(pl.len()) % 28 + 1)
     train = write_parts(table.with_columns(day=days), tmp_path / "train", 600)
-    with reading_with(ReadOptions(categories=("age",))):
-        model = ConformalForestClassifier(RandomForest(n_estimators=30), random_state=0)
-        fit_files(model, train, target="label", drop=(), scheduler=address)
+    model = ConformalForestClassifier(RandomForest(n_estimators=30), random_state=0)
+    fit_files(model, files(train, categories=("age",)), target="label", drop=(), scheduler=address)
     assert model.schema_.columns[1].kind == "category"
 
     new = write_parts(table[:4].with_columns(day=pl.Series(["03/04/2024"] * 3 + ["03/25/2024"])), tmp_path / "new", 2)
     with pytest.raises(HedgerowError, match=r"'day', ambiguous dates were read as 'day-first'.*--dates"):
         list(scored(model, new, address))
+    results = pl.concat(scored(model, new, address, dates="month-first"))
     with reading_with(ReadOptions(dates="month-first")):
-        results = pl.concat(scored(model, new, address))
         np.testing.assert_array_equal(results["p_fraud", "p_ok"].to_numpy(), model.predict_p(read_table(new)))
 
 
@@ -122,7 +125,11 @@ def test_a_bad_label_is_found_by_its_row_in_the_whole_table(address, table, tmp_
     table[999, "label"] = label
     with pytest.raises(HedgerowError, match=cause):
         fit_files(
-            ConformalForestClassifier(), write_parts(table, tmp_path, 400), target="label", drop=(), scheduler=address
+            ConformalForestClassifier(),
+            files(write_parts(table, tmp_path, 400)),
+            target="label",
+            drop=(),
+            scheduler=address,
         )
 
 

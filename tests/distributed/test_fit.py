@@ -27,7 +27,7 @@ def sample_of(table, partitions, rows_per_class, **settings):
 
     class Spy(ConformalForestClassifier):
         def fit(self, X, y, groups=None):
-            self.given = X.assign(label=y)
+            self.given = X.native.assign(label=y)
             return super().fit(X, y, groups)
 
     spy = Spy(RandomForest(n_estimators=5), calibration="split", **({"random_state": 0} | settings))

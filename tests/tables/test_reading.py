@@ -10,10 +10,14 @@ import xlsxwriter
 from numpy.testing import assert_array_equal
 
 from hedgerow.core.errors import HedgerowError, HedgerowWarning
+from hedgerow.encoding.containers import view
+from hedgerow.encoding.frames import take_rows
+from hedgerow.encoding.names import find_column
+from hedgerow.encoding.options import ReadState
 from hedgerow.encoding.schema import Schema
 from hedgerow.tables import delimited
 from hedgerow.tables.labels import file_labels
-from hedgerow.tables.reading import ReadOptions, find_column, read_batches, read_table, reading_with
+from hedgerow.tables.reading import ReadOptions, read_batches, read_table, reading_with
 
 pytestmark = pytest.mark.filterwarnings("ignore::hedgerow.core.errors.HedgerowWarning")
 
@@ -224,6 +228,13 @@ def test_a_point_is_decimal_between_commas_but_doubtful_between_semicolons(file)
         assert Schema.learn(table).encode(table)[0, 0] == 1.234
         with pytest.raises(HedgerowError, match="--decimal"):
             Schema.learn(read_table(file("a;b\n1.234;5\n")))
+
+
+def test_a_view_carries_its_own_options_whatever_block_it_is_used_in(file):
+    state = ReadState(ReadOptions(decimal=","))
+    table = view(read_table(file("a;b\n1,234;5\n2,345;6\n"), state), state)
+    with reading_with(ReadOptions(decimal=".")):
+        assert Schema.learn(table).encode(take_rows(table, [1]))[0, 0] == 2.345
 
 
 def test_a_workbook_keeps_late_text_and_every_digit(tmp_path):

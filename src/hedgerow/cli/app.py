@@ -1,28 +1,54 @@
-"""Build the command line from the files in ``commands``."""
+"""The table of commands. A command is a function whose docstring is its help.
 
-import pkgutil
-from importlib import import_module
+Every command's file is imported for ``--help``, so it imports the library only inside its functions.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import is_dataclass
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 import hedgerow
-from hedgerow.cli import commands
-from hedgerow.cli.groups import with_groups_spread
+from hedgerow.cli.commands import compare, decisions, demo, explain, info, monitor, scoring, training
+from hedgerow.cli.printing import print_note
 
-_HELP_ORDER = (
-    *("demo", "fit", "predict", "evaluate", "info"),
-    *("compare", "triage", "shortlist", "explain", "probabilities", "monitor", "update", "suggest"),
+COMMANDS: tuple[Callable[..., None], ...] = (
+    *(demo.demo, training.fit, scoring.predict, scoring.evaluate, info.info),
+    *(compare.compare, decisions.triage, decisions.shortlist, explain.explain, scoring.probabilities),
+    *(monitor.monitor, training.update, decisions.suggest),
 )
 
 
 class _Command(TyperCommand):
+    """Explains the wait when Numba has to compile."""
+
     def invoke(self, ctx: Any) -> Any:
         # Only now, with the arguments parsed and no help asked for, is Numba worth importing.
-        from hedgerow.cli.compiling import announcing_compilation
+        from numba.core import event
 
-        with announcing_compilation():
+        class FirstCompilation(event.Listener):  # type: ignore[misc]
+            """Numba sends this event only for a kernel that is not in its cache."""
+
+            said = False
+
+            def on_start(self, started: Any) -> None:
+                if self.said:
+                    return
+                self.said = True
+                if started.data["dispatcher"].stats.cache_path:
+                    print_note("Compiling for this machine. It takes some seconds, and later runs reuse the result.")
+                else:
+                    print_note(
+                        "Compiling for this machine. To do so only once, set NUMBA_CACHE_DIR to a writable folder."
+                    )
+
+            def on_end(self, _: Any) -> None:
+                """There is nothing to add once a kernel is ready."""
+
+        with event.install_listener("numba:compile", FirstCompilation()):
             return super().invoke(ctx)
 
 
@@ -34,11 +60,35 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     app.callback()(_hedgerow)
-    found = [file.name for file in pkgutil.iter_modules(commands.__path__) if not file.name.startswith("_")]
-    for name in sorted(found, key=lambda name: (*_HELP_ORDER, name).index(name)):
-        command = import_module(f"{commands.__name__}.{name}").command
-        app.command(name, cls=_Command)(with_groups_spread(command))
+    for command in COMMANDS:
+        app.command(command.__name__, cls=_Command)(_with_groups_spread(command))
     return app
+
+
+def _with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
+    """``command`` as Typer should see it: a parameter whose type is a dataclass becomes that class's fields."""
+    groups: dict[str, tuple[Any, list[str]]] = {}
+    spread: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command, eval_str=True).parameters.items():
+        kind = parameter.annotation
+        if isinstance(kind, type) and is_dataclass(kind):
+            fields = inspect.signature(kind, eval_str=True).parameters
+            groups[name] = kind, list(fields)
+            spread += fields.values()
+        else:
+            spread.append(parameter)
+
+    def gathered(**values: Any) -> None:
+        built = {
+            name: kind(**{field: values.pop(field) for field in fields}) for name, (kind, fields) in groups.items()
+        }
+        command(**values, **built)
+
+    gathered.__doc__ = command.__doc__
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
+    by_keyword = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in spread]
+    gathered.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
+    return gathered
 
 
 def _print_version(asked: bool) -> None:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from hedgerow.cli.inputs import Labelled
 from hedgerow.cli.options import Alphas, Seed, Threads, parse_alpha, parse_per_class
 from hedgerow.core.errors import HedgerowError, require
-from hedgerow.core.settings import choice
+from hedgerow.core.settings import check_level, choice
 
 if TYPE_CHECKING:
     from hedgerow import ConformalForestClassifier
+    from hedgerow.cli.jobs import Labelled
 
 FORESTS = ("default", "breiman", "balanced", "local-clusters")
 _TREE_OPTIONS = {
@@ -59,7 +59,6 @@ class ModelOptions:
     def check(self) -> None:
         """Refuse what is wrong whatever the table holds. Call it before reading one."""
         from hedgerow.conformal.schemes import find_scheme
-        from hedgerow.core.settings import check_level
 
         scheme = find_scheme(self.calibration).name
         choice("conditional", self.conditional, ("class", "marginal"))
@@ -81,9 +80,9 @@ class ModelOptions:
             if scheme not in used:
                 self._refuse([name], f"--calibration {scheme}, and this model is calibrated by {used[0]}")
 
-    def build(self, table: Labelled) -> "ConformalForestClassifier":
+    def build(self, table: "Labelled") -> "ConformalForestClassifier":
         """The unfitted estimator for a table, which was loaded with this ``cluster_column``."""
-        return self.build_for(table.X.columns, table.labels, table.clusters)
+        return self.build_for(table.X.native.columns, table.y.unique().sort().to_list(), table.clusters)
 
     def build_for(self, features: list[str], labels: list[str], clusters: Any = None) -> "ConformalForestClassifier":
         """The same, for a table of which only the feature names and the different labels are at hand."""

@@ -4,13 +4,19 @@ Use an alias as a parameter's type, with the default shown beside it. A paramete
 needs no default: its fields become options, and the command is given an instance.
 """
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from hedgerow.core.errors import HedgerowError, require
+from hedgerow.encoding.options import ReadOptions
+
+if TYPE_CHECKING:
+    from hedgerow.cli.jobs import Job
+
+# The exit status of a run that worked and has bad news. 1 and 2 stand for mistakes.
+NEEDS_ATTENTION = 3
 
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file that 'fit' wrote.")]
 DataPath = Annotated[
@@ -41,8 +47,8 @@ Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How to read a table for a model that knows its columns. Read and score inside ``with reading.applied():``."""
+class FileOptions:
+    """How to read a table."""
 
     separator: Annotated[str | None, Option(metavar="CHAR", help="The field separator, or 'tab'.")] = None
     decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None
@@ -50,15 +56,28 @@ class Reading:
     encoding: Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as cp1251.")] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
 
-    def applied(self) -> AbstractContextManager[None]:
-        from hedgerow.encoding.options import ReadOptions, reading_with
+    def read_options(self) -> ReadOptions:
+        given: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(FileOptions)}
+        return ReadOptions(**given, categories=tuple(getattr(self, "categories", None) or ()))
 
-        given: dict[str, Any] = vars(self) | {"categories": tuple(vars(self).get("categories") or ())}
-        return reading_with(ReadOptions(**given))
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs(FileOptions):
+    """A saved model, and the table to use it on."""
+
+    model_path: ModelPath
+    data: DataPath
+    threads: Threads = None
+
+    def open(self, output: str | None = None, *other_inputs: str | None) -> "Job":
+        """Check that the table ``output`` can be written without harming an input, and load the model."""
+        from hedgerow.cli.jobs import Job
+
+        return Job(self, output, [self.model_path, self.data, *filter(None, other_inputs)])
 
 
 @dataclass(frozen=True)
-class TrainingReading(Reading):
+class TrainingFileOptions(FileOptions):
     """How to read a table whose columns' types are still to be learnt."""
 
     categories: Annotated[

@@ -2,15 +2,15 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import typer
 
 from hedgerow.cli.app import build_app
-from hedgerow.cli.notes import notes_on_stderr
-from hedgerow.cli.printing import print_error
-from hedgerow.core.errors import HedgerowError
+from hedgerow.cli.printing import print_error, print_note
+from hedgerow.core.errors import HedgerowError, HedgerowWarning, collected_notes
 from hedgerow.core.progress import show_progress
 
 FAILED = 1
@@ -22,7 +22,7 @@ def run(arguments: Sequence[str]) -> int:
     """The exit status of ``hedgerow`` with these arguments."""
     command = typer.main.get_command(build_app())
     try:
-        with notes_on_stderr(), show_progress():
+        with _notes_on_stderr(), show_progress():
             with command.make_context("hedgerow", list(arguments) or ["--help"]) as context:
                 command.invoke(context)
             sys.stdout.flush()
@@ -48,6 +48,22 @@ def run(arguments: Sequence[str]) -> int:
         print_error("Out of memory: use fewer rows, columns or trees.")
         return FAILED
     return 0
+
+
+@contextmanager
+def _notes_on_stderr() -> Iterator[None]:
+    """Print each different note once. One that counts something comes with every batch, so its total comes last."""
+
+    def show(warning: HedgerowWarning) -> None:
+        if not warning.counts:
+            print_note(str(warning))
+
+    with warnings.catch_warnings(), collected_notes(show) as notes:
+        warnings.showwarning = lambda message, *_, **__: print_note(str(message))
+        yield
+    for warning in notes.values():
+        if warning.counts:
+            print_note(str(warning))
 
 
 def _abandon_stdout() -> None:

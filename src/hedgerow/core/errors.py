@@ -27,6 +27,15 @@ class RowError(HedgerowError):
         return type(self)(self.before, position, self.after)
 
 
+@contextmanager
+def rows_from(start: int) -> Iterator[None]:
+    """The block works on a part of a table that has ``start`` rows before it. Its errors name rows of the whole."""
+    try:
+        yield
+    except RowError as error:
+        raise error.at(start + error.position) from None
+
+
 class HedgerowWarning(UserWarning):
     """Something the user should know about a result that is still right.
 
@@ -109,6 +118,11 @@ def collected_notes(
         yield notes
     finally:
         _listener.set(outer)
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough for a message of ours."""
+    return (getattr(error, "strerror", None) or str(error)).partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 def require(holds: object, message: str) -> None:

@@ -1,105 +1,108 @@
-"""What ``--scheduler`` does for the command. An enclosing ``reading_with`` block applies on the workers too."""
+"""What ``--scheduler`` does for the command: use a cluster by its address, and turn its failures into one line."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Hashable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
 
 import dask
 import polars as pl
+from distributed import Client, KilledWorker
+from distributed.comm import CommClosedError
 
 from hedgerow.conformal.pvalues import Alpha
-from hedgerow.core.errors import HedgerowError, HedgerowWarning, collected_notes, note, require
+from hedgerow.core.errors import HedgerowError, HedgerowWarning, first_line, note, require, rows_from
 from hedgerow.core.progress import track
-from hedgerow.distributed.cluster import connected, in_order, start
+from hedgerow.core.settings import MAX_MODEL_BYTES
 from hedgerow.distributed.fitting import fit_partitioned
 from hedgerow.distributed.parquet import ParquetTable
-from hedgerow.distributed.partitions import Place
-from hedgerow.distributed.scoring import Scorer
-from hedgerow.encoding.cells import quoted
-from hedgerow.encoding.column_parsing import DATE
+from hedgerow.distributed.partitions import Scorer
 from hedgerow.encoding.conventions import Evidence
 from hedgerow.encoding.frames import frame_like
 from hedgerow.encoding.names import find_column
-from hedgerow.encoding.options import Reading, current_reading
+from hedgerow.encoding.options import ReadState
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.classifier import ConformalForestClassifier
-from hedgerow.estimators.prediction import Prediction
-from hedgerow.tables.atomic import FilePath
-from hedgerow.tables.roles import kept_names
 
-
-class _Scored(NamedTuple):
-    batch: pl.DataFrame
-    notes: list[HedgerowWarning]
-    # By column: the conventions that the partition's text proved, and the one taken for ambiguous cells.
-    shown: dict[int, set[str]]
-    assumed: dict[int, str]
+_TASKS_PER_THREAD = 2
 
 
 def fit_files(
-    model: ConformalForestClassifier, source: FilePath, *, target: str, drop: Iterable[str] | None, scheduler: str
+    model: ConformalForestClassifier, table: ParquetTable, *, target: str, drop: Iterable[str], scheduler: str
 ) -> ConformalForestClassifier:
-    """Fit ``model`` on a Parquet file or folder that the workers of ``scheduler`` read, and return it."""
-    table = ParquetTable(source)
-    require(table.rows, f"There are no rows in {source}.")
-    with connected(scheduler) as client, dask.config.set(scheduler=client), Place(from_file=True).entered():
-        fit_partitioned(model, table, target, drop or ())
-    model.metadata = {"target": find_column(table.names, target)}
+    """Fit ``model`` on a table that the workers of ``scheduler`` read, and return it."""
+    require(table.rows, f"There are no rows in {table.source}.")
+    with _connected(scheduler) as client, dask.config.set(scheduler=client):
+        fit_partitioned(model, table, target, drop)
+    model.metadata = {"target": find_column(table.empty.native.columns, target)}
     return model
 
 
 def predict_files(
-    model: ConformalForestClassifier,
-    source: FilePath,
-    *,
-    alpha: Alpha | None,
-    keep: Iterable[str] | None,
-    scheduler: str,
+    model: ConformalForestClassifier, table: ParquetTable, *, alpha: Alpha | None, keep: Iterable[str], scheduler: str
 ) -> Iterator[pl.DataFrame]:
     """The kept columns and the results, in batches in the order of the input. No rows give one empty batch."""
-    table = ParquetTable(source)
-    scorer = Scorer(model, alpha, table.empty)
-    kept = kept_names(table.names, keep or (), scorer.blank.columns())
-    partitions = table.partitions(list(dict.fromkeys([*scorer.needed, *kept])))
-    notes: list[HedgerowWarning] = []
-    so_far = Reading(current_reading().options)
-    with connected(scheduler) as client:
-        shipped = start(client, scorer.as_task())
-        tasks = (partition.apply(partial(_score, kept), shipped) for partition in partitions)
-        for scored in track(in_order(client, tasks), len(partitions), "Scoring"):
-            _refuse_misreading(model.schema_, so_far, scored)
-            notes += scored.notes
-            yield scored.batch
+    scorer = Scorer(model, alpha, table.empty, keep)
+    partitions, so_far = table.partitions(scorer.needed), ReadState(table.empty.state.options)
+    totals: dict[Hashable, HedgerowWarning] = {}
+    with _connected(scheduler) as client:
+        # The user can do nothing about a model's size.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": MAX_MODEL_BYTES}):
+            shipped = client.compute(scorer.as_task())
+        results = _in_order(client, (partition.apply(_score, shipped) for partition in partitions))
+        for part, (batch, notes, state) in track(zip(partitions, results, strict=True), len(partitions), "Scoring"):
+            with rows_from(part.rows_before):
+                _refuse_misreading(model.fitted_.schema, so_far, state)
+            totals |= {new.topic: totals[new.topic].merged(new) if new.topic in totals else new for new in notes}
+            yield batch
     if not partitions:
-        yield _results(table.empty, kept, scorer.blank)
-    with collected_notes() as totals:
-        for warning in notes:
-            note(warning)
+        yield _score(table.empty.native, scorer)[0]
     for warning in totals.values():
         note(warning)
 
 
-def _refuse_misreading(schema: Schema, so_far: Reading, scored: _Scored) -> None:
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    """A client that is not Dask's default: a generator that holds it must not redirect its caller's own work."""
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise HedgerowError(f"Cannot reach a Dask scheduler at {address}: {first_line(error)}.") from error
+    try:
+        if not client.nthreads():
+            note(f"The scheduler at {address} has no workers yet; waiting for one.")
+        yield client
+    except KilledWorker as error:
+        cause = "they may have too little memory for one row group"
+        raise HedgerowError(f"Workers of {address} died again and again on the same rows; {cause}.") from error
+    except (CancelledError, CommClosedError) as error:
+        raise HedgerowError(f"Lost the Dask scheduler at {address}: {first_line(error)}.") from error
+    finally:
+        client.close()
+
+
+def _in_order(client: Any, tasks: Iterable[Any]) -> Iterator[Any]:
+    """The results of ``tasks``. Only a few are started ahead, so that a slow reader does not fill the workers."""
+    running: deque[Any] = deque()
+    for task in tasks:
+        running.append(client.compute(task))
+        # Asked each time, because workers come and go.
+        while len(running) > _TASKS_PER_THREAD * max(1, sum(client.nthreads().values())):
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+def _refuse_misreading(schema: Schema, so_far: ReadState, latest: ReadState) -> None:
     """A worker sees one partition, so another may show that its ambiguous dates or numbers were misread."""
-    for position, shown in scored.shown.items():
+    for position, shown in latest.shown.items():
         so_far.shown.setdefault(position, set()).update(shown)
-    earlier = list(so_far.assumed.items())
-    so_far.assumed.update(scored.assumed)
-    for position, assumed in [*earlier, *scored.assumed.items()]:
-        if Evidence(so_far, schema.columns).proven(position) - {assumed}:
-            kind, name = schema.columns[position].kind, schema.names[position] if schema.names else position
-            raise HedgerowError(
-                f"In column {quoted(name)}, ambiguous {kind}s were read as {assumed!r}, but other rows show otherwise; "
-                f"pass {'--dates' if kind == DATE else '--decimal'}."
-            )
+    Evidence(so_far, schema.columns).refuse_misreading([*so_far.assumed.items(), *latest.assumed.items()], schema.title)
+    so_far.assumed.update(latest.assumed)
 
 
-def _score(kept: dict[str, str], frame: pl.DataFrame, scorer: Scorer) -> _Scored:
-    prediction, notes = scorer.assess(frame)
-    reading = current_reading()
-    return _Scored(_results(frame, kept, prediction), notes, reading.shown, reading.assumed)
-
-
-def _results(frame: pl.DataFrame, kept: dict[str, str], prediction: Prediction) -> pl.DataFrame:
-    results = frame_like(frame, prediction.columns(sets_as_text=True))
-    return pl.DataFrame({written: frame[name] for name, written in kept.items()} | results.to_dict())
+def _score(frame: pl.DataFrame, scorer: Scorer) -> tuple[pl.DataFrame, list[HedgerowWarning], ReadState]:
+    prediction, notes, state = scorer.assess(frame)
+    results = frame_like(frame, prediction.columns(sets_as_text=True)).to_dict()
+    return pl.DataFrame({written: frame[name] for name, written in scorer.kept.items()} | results), notes, state

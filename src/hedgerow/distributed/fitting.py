@@ -7,23 +7,24 @@ from typing import Any
 
 import dask
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
+from hedgerow.conformal.schemes import find_scheme
 from hedgerow.core.errors import HedgerowError, note, require
 from hedgerow.core.settings import MAX_CATEGORIES, choice, whole_number
 from hedgerow.core.types import Floats
-from hedgerow.distributed.census import take_census
 from hedgerow.distributed.partitions import Partitioned
-from hedgerow.distributed.sampling import gather_sample
+from hedgerow.distributed.sampling import count_classes, gather_sample
 from hedgerow.encoding.cells import category_code
-from hedgerow.encoding.column_parsing import CATEGORY
-from hedgerow.encoding.names import listed
+from hedgerow.encoding.column import CATEGORY
+from hedgerow.encoding.containers import view
+from hedgerow.encoding.names import listed, split_columns
 from hedgerow.encoding.schema import Schema
 from hedgerow.encoding.values import cells_of, distinct
 from hedgerow.estimators.base import draw_seed
 from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.local_clusters import LocalClusters
 from hedgerow.models.trees.learners import DefaultLearner
-from hedgerow.tables.roles import split_columns
 
 
 def fit_partitioned(
@@ -34,7 +35,7 @@ def fit_partitioned(
     groups: str | None = None,
     rows_per_class: int | None = None,
 ) -> ConformalForestClassifier:
-    features, target, groups = split_columns(table.names, target, drop, groups)
+    features, target, groups = split_columns(list(table.empty.native.columns), target, drop, groups)
     marginal = choice("conditional", model.conditional, ("class", "marginal")) == "marginal"
     most = None if rows_per_class is None else whole_number("rows_per_class", rows_per_class, 2)
     require(
@@ -42,9 +43,10 @@ def fit_partitioned(
         "Given clusters belong to the rows of a whole table, so they cannot be used on Dask: let the model cluster.",
     )
     seed = draw_seed(model.random_state)
-    census = take_census(model, table, table.partitions([target]), target)
-    class_counts = census.counts.sum(axis=0)
-    most = (most or census.learner.enough_rows or DefaultLearner.enough_rows) * (len(class_counts) if marginal else 1)
+    frozen = isinstance(model.forest, FrozenEstimator) and hasattr(model.forest, "classes_")
+    counted = count_classes(table, target, np.asarray(model.forest.classes_) if frozen else None)
+    class_counts = counted.counts.sum(axis=0)
+    most = (most or DefaultLearner.enough_rows) * (len(class_counts) if marginal else 1)
     largest = int(class_counts.sum() if marginal else class_counts.max())
     require(
         groups is None or largest <= most,
@@ -53,19 +55,21 @@ def fit_partitioned(
     )
 
     columns = [*features, target, *([groups] if groups else [])]
-    sample = table.concat(gather_sample(table.partitions(columns), census, columns, target, most, marginal, seed))
+    sample = table.concat(gather_sample(table.partitions(columns), counted, columns, target, most, marginal, seed))
     labels = table.labels(sample[target])
-    sampled_classes = {census.codes[value] for value in distinct(cells_of(sample[target])).values}
-    if lost := sorted(set(census.codes.values()) - sampled_classes):
+    sampled_classes = {counted.codes[value] for value in distinct(cells_of(sample[target])).values}
+    if lost := sorted(set(counted.codes.values()) - sampled_classes):
         raise HedgerowError(
-            f"A uniform sample of {most:,} rows holds none of class {listed(census.classes[lost].tolist())}: "
+            f"A uniform sample of {most:,} rows holds none of class {listed(counted.classes[lost].tolist())}: "
             "raise rows_per_class, or keep the bound in each class (conditional='class')."
         )
-    model.fit(sample[features], labels, sample[groups] if groups else None)
+    model.fit(view(sample[features], table.empty.state), labels, sample[groups] if groups else None)
     model.set_fitted(replace(model.fitted_, class_counts=class_counts))
     if largest > most:
-        model.set_fitted(replace(model.fitted_, schema=_with_every_category(model.schema_, table)))
-        if rows_per_class is None and (marginal or model.segments is not None or not census.learner.enough_rows):
+        model.set_fitted(replace(model.fitted_, schema=_with_every_category(model.fitted_.schema, table)))
+        # Only the default forest with plain class pools takes the same sample in one process.
+        custom = model.forest is not None or model.segments is not None or find_scheme(model.calibration).regrows
+        if rows_per_class is None and (marginal or custom):
             note(f"The model was fitted on a random {len(sample):,} of the table's {class_counts.sum():,} rows.")
     return model
 
@@ -75,7 +79,7 @@ def _with_every_category(schema: Schema, table: Partitioned) -> Schema:
     wanted = {
         name: position
         for position, (name, column) in enumerate(zip(schema.names or (), schema.columns, strict=False))
-        if column.kind == CATEGORY and not column.is_id and name in table.names
+        if column.kind == CATEGORY and not column.is_id and name in table.empty.native.columns
     }
     if not wanted:
         return schema

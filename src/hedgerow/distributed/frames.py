@@ -4,8 +4,6 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import dask.dataframe as dd
@@ -16,12 +14,11 @@ from hedgerow.conformal.pvalues import Alpha
 from hedgerow.core.errors import HedgerowWarning, UnseenCategoriesWarning, require
 from hedgerow.distributed.fitting import fit_partitioned
 from hedgerow.distributed.parquet import files_of
-from hedgerow.distributed.partitions import Partition, Place
-from hedgerow.distributed.scoring import Scorer
+from hedgerow.distributed.partitions import Partition, Scorer, work_at
+from hedgerow.encoding.containers import view
 from hedgerow.encoding.frames import frame_like
 from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.prediction import Prediction
-from hedgerow.tables.roles import kept_names
 
 _reporting = threading.Lock()
 
@@ -58,22 +55,20 @@ def predict_frame(
     """
     frame = _as_frame(table)
     empty = dd.utils.make_meta(frame)
-    scorer = Scorer(model, alpha, empty)
-    kept = kept_names(list(frame.columns), _as_names(keep), scorer.blank.columns())
+    scorer = Scorer(model, alpha, view(empty), _as_names(keep))
     # Chosen in the graph, so that Dask reads no other column.
-    used = frame[list(dict.fromkeys([*scorer.needed, *kept]))]
-    work = partial(_score, kept, Place())
-    return used.map_partitions(work, scorer.as_task(), meta=_results(empty, kept, scorer.blank))
+    used = frame[scorer.needed]
+    return used.map_partitions(_score, scorer.as_task(), meta=_results(empty, scorer.kept, scorer.blank))
 
 
 class _FrameTable:
     def __init__(self, frame: Any) -> None:
-        self.names = list(frame.columns)
+        self.empty = view(dd.utils.make_meta(frame))
         # All columns in every pass: asked for fewer, Dask may cut the table at other rows.
         self._frames = frame.to_delayed()
 
     def partitions(self, columns: Sequence[str]) -> list[Partition]:
-        return [Partition(frame, Place(number=number)) for number, frame in enumerate(self._frames)]
+        return [Partition(frame, number=number) for number, frame in enumerate(self._frames)]
 
     def concat(self, parts: list[Any]) -> Any:
         return concat(parts)  # Unlike pandas', this keeps a categorical column whose partitions differ in categories.
@@ -97,12 +92,11 @@ def _as_names(names: Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names
 
 
-def _score(kept: dict[str, str], place: Place, frame: Any, scorer: Scorer, partition_info: Any = None) -> Any:
+def _score(frame: Any, scorer: Scorer, partition_info: Any = None) -> Any:
     number = partition_info["number"]
-    with replace(place, number=number).entered():
-        prediction, notes = scorer.assess(frame)
-    _report(notes, scorer.reported, number)
-    return _results(frame, kept, prediction)
+    scored = work_at(0, number, scorer.assess, frame)
+    _report(scored.notes, scorer.reported, number)
+    return _results(frame, scorer.kept, scored.prediction)
 
 
 def _results(frame: Any, kept: dict[str, str], prediction: Prediction) -> Any:

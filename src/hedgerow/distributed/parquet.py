@@ -12,11 +12,13 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hedgerow.core.errors import HedgerowError, require
-from hedgerow.distributed.partitions import Partition, Place
+from hedgerow.core.errors import HedgerowError, first_line, require
+from hedgerow.distributed.partitions import Partition
+from hedgerow.encoding.containers import view
+from hedgerow.encoding.options import ReadOptions, ReadState
 from hedgerow.tables.atomic import FilePath
 from hedgerow.tables.labels import file_labels
-from hedgerow.tables.reading import BATCH_ROWS, parquet_files, read_batches
+from hedgerow.tables.reading import BATCH_ROWS, parquet_files, read_batches, source_name
 
 
 def files_of(source: FilePath) -> list[Path]:
@@ -28,7 +30,7 @@ def files_of(source: FilePath) -> list[Path]:
     if name != "-" and os.path.isfile(name):
         with open(name, "rb") as file:
             start = file.read(4)
-    shown = "standard input" if name == "-" else name
+    shown = source_name(source)
     require(start == b"PAR1", f"Dask workers read only a Parquet file or a folder of them, and {shown} is neither.")
     return [Path(name).absolute()]
 
@@ -50,7 +52,7 @@ class _Piece:
             )
             frame = scan.slice(self.start, self.rows).select(columns).collect()
         except (OSError, pl.exceptions.PolarsError) as error:
-            raise _unreadable(f"{self.file} on a worker", error) from None
+            raise HedgerowError(f"Cannot read {self.file} on a worker: {first_line(error)}.") from None
         if types is not None:
             for name, found in frame.schema.items():
                 require(found == types[name], f"Column {name!r} is {found} in {self.file}, and {types[name]} before.")
@@ -60,19 +62,19 @@ class _Piece:
 class ParquetTable:
     """A Parquet file or folder that the workers reach by the same path."""
 
-    def __init__(self, source: FilePath) -> None:
-        self._pieces = [piece for file in files_of(source) for piece in _pieces(file)]
+    def __init__(self, source: FilePath, options: ReadOptions) -> None:
+        self.source, self._pieces = source, [piece for file in files_of(source) for piece in _pieces(file)]
         self.rows = sum(piece.rows for piece in self._pieces)
         # The in-process reader decides the columns and their types.
-        self.empty = next(read_batches(source, batch_rows=1)).clear()
-        self.names = self.empty.columns
-        self._folder_types = self.empty.schema if os.path.isdir(source) else None
+        state = ReadState(options)
+        self.empty = view(next(read_batches(source, state, batch_rows=1)).clear(), state)
+        self._folder_types = self.empty.native.schema if os.path.isdir(source) else None
 
     def partitions(self, columns: Sequence[str]) -> list[Partition]:
         partitions, rows_before = [], 0
         for piece in self._pieces:
             frame = dask.delayed(partial(piece.read, list(columns), self._folder_types))()
-            partitions.append(Partition(frame, Place(from_file=True, rows_before=rows_before)))
+            partitions.append(Partition(frame, rows_before))
             rows_before += piece.rows
         return partitions
 
@@ -88,7 +90,7 @@ def _pieces(file: Path) -> Iterator[_Piece]:
     try:
         footer = pq.read_metadata(file)
     except (OSError, pa.ArrowException) as error:
-        raise _unreadable(str(file), error) from error
+        raise HedgerowError(f"Cannot read {file}: {first_line(error)}.") from error
     start = rows = 0
     for group in range(footer.num_row_groups):
         size = footer.row_group(group).num_rows
@@ -98,8 +100,3 @@ def _pieces(file: Path) -> Iterator[_Piece]:
         rows += size
     if rows:
         yield _Piece(file, start, rows)
-
-
-def _unreadable(name: str, error: Exception) -> HedgerowError:
-    cause = str(error).partition("\n")[0]
-    return HedgerowError(f"Cannot read {name}: {cause.rstrip('.')}.")

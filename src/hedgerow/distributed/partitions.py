@@ -1,56 +1,51 @@
-"""A table in parts that workers hold or read, whatever it comes from."""
+"""A table in parts that workers hold or read, and the scoring of one part."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import dask
 
-from hedgerow.core.errors import HedgerowError
-from hedgerow.encoding.options import ReadOptions, current_reading, reading_with
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a partition lies in its table, and how the caller reads that table."""
-
-    options: ReadOptions = field(default_factory=lambda: current_reading().options)
-    from_file: bool = False
-    rows_before: int = 0
-    # Set where the rows before the partition are not known, so that messages count rows from its start.
-    number: int | None = None
-
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        """Type cells as one process would, on a thread that does not have the caller's context."""
-        with reading_with(self.options):
-            reading = current_reading()
-            reading.rows_before, reading.points_are_decimal = self.rows_before, self.from_file or None
-            try:
-                yield
-            except HedgerowError as error:
-                if self.number is None:
-                    raise
-                raise HedgerowError(f"Partition {self.number}: {error}") from None
+from hedgerow.conformal.pvalues import Alpha
+from hedgerow.core.errors import HedgerowError, HedgerowWarning, collected_notes, rows_from
+from hedgerow.encoding.containers import Table, view
+from hedgerow.encoding.names import find_positions, kept_names
+from hedgerow.encoding.options import ReadState
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.prediction import Prediction
 
 
 @dataclass(frozen=True)
 class Partition:
-    """A delayed pandas or polars frame."""
+    """A delayed pandas or polars frame. ``number`` is for messages, where the rows before it are not known."""
 
     frame: Any
-    place: Place
+    rows_before: int = 0
+    number: int | None = None
 
     def apply(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """The delayed result of ``work(frame, *arguments)``."""
-        # Bound in advance, or Dask would search the place's fields for tasks.
-        return dask.delayed(partial(_work_at, self.place, work))(self.frame, *arguments)
+        # Bound in advance, or Dask would search the work's fields for tasks.
+        return dask.delayed(partial(work_at, self.rows_before, self.number, work))(self.frame, *arguments)
+
+
+def work_at(rows_before: int, number: int | None, work: Callable[..., Any], *arguments: Any) -> Any:
+    """``work(*arguments)`` on a partition, with errors that say where in the table they are."""
+    try:
+        with rows_from(rows_before):
+            return work(*arguments)
+    except HedgerowError as error:
+        if number is None:
+            raise
+        raise HedgerowError(f"Partition {number}: {error}") from None
 
 
 class Partitioned(Protocol):
-    names: list[str]
+    """``empty`` has the table's columns and the way to read them, without rows."""
+
+    empty: Table
 
     def partitions(self, columns: Sequence[str]) -> list[Partition]:
         """The parts in order, with at least these columns. They are cut at the same rows in every call."""
@@ -62,6 +57,40 @@ class Partitioned(Protocol):
         """The target column as the model should get it."""
 
 
-def _work_at(place: Place, work: Callable[..., Any], frame: Any, *arguments: Any) -> Any:
-    with place.entered():
-        return work(frame, *arguments)
+class Scored(NamedTuple):
+    """A partition's prediction and notes, since a worker's warnings would not reach the user, and its conventions."""
+
+    prediction: Prediction
+    notes: list[HedgerowWarning]
+    state: ReadState
+
+
+class Scorer:
+    """A fitted model, set up to be copied to workers that score a table like ``empty``.
+
+    ``blank`` is its prediction for no rows, ``kept`` is as ``kept_names`` gives it, ``needed`` names the columns to
+    read, and ``reported`` has the topics that this copy's process has told the user of.
+    """
+
+    def __init__(self, model: ConformalForestClassifier, alpha: Alpha | None, empty: Table, keep: Any) -> None:
+        # Here, before any task runs, missing columns are refused and classes too small for alpha are noted.
+        self.blank, names = model.assess(empty, alpha), list(empty.native.columns)
+        self.kept = kept_names(names, keep, self.blank.columns())
+        wanted, given = model.fitted_.schema.names, empty.names
+        positions = find_positions(given, wanted) if given and wanted else range(len(names))
+        self.needed = list(dict.fromkeys([*(names[position] for position in positions), *self.kept]))
+        self.reported: set[Hashable] = set()
+        self._options, self._points_are_decimal = empty.state.options, empty.state.points_are_decimal
+        self._model = copy(model)
+        self._model.alpha = dict(zip(self.blank.classes.tolist(), self.blank.alphas.tolist(), strict=True))
+        self._model.n_jobs = 1  # Dask already runs a task on each core.
+
+    def as_task(self) -> Any:
+        """One task for all partitions: a worker fetches it once, and unlike scattered data it outlives a worker."""
+        return dask.delayed(self, traverse=False)
+
+    def assess(self, frame: Any) -> Scored:
+        state = ReadState(self._options, points_are_decimal=self._points_are_decimal)
+        with collected_notes() as notes:
+            prediction = self._model.assess(view(frame, state)) if len(frame) else self.blank
+        return Scored(prediction, list(notes.values()), ReadState(shown=state.shown, assumed=state.assumed))

@@ -9,9 +9,11 @@ import numpy as np
 from hedgerow.core.errors import require
 from hedgerow.core.settings import MAX_CATEGORIES
 from hedgerow.core.types import Floats
-from hedgerow.encoding.column_parsing import BOOLEAN, CATEGORY, CONVENTIONS, DATE, NUMBER
+from hedgerow.encoding.options import DATE_ORDERS, DECIMAL_MARKS
 from hedgerow.encoding.parsing import SECONDS_PER_DAY
 
+NUMBER, BOOLEAN, DATE, CATEGORY = "number", "boolean", "date", "category"
+CONVENTIONS = {NUMBER: DECIMAL_MARKS, DATE: DATE_ORDERS}
 DATE_PARTS = ("time", "month", "day", "weekday", "hour")
 
 

@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hedgerow.core.types import Array, Bools, Floats
-from hedgerow.encoding.options import DATE_ORDERS, DECIMAL_MARKS
+from hedgerow.encoding.column import CONVENTIONS, DATE, NUMBER
 from hedgerow.encoding.parsing import MISSING, read_date, read_number
 from hedgerow.encoding.values import Cells, Distinct, Text, distinct
 
 if TYPE_CHECKING:
     import polars as pl
 
-NUMBER, BOOLEAN, DATE, CATEGORY = "number", "boolean", "date", "category"
-CONVENTIONS = {NUMBER: DECIMAL_MARKS, DATE: DATE_ORDERS}
 READERS = {NUMBER: read_number, DATE: read_date}
 
 # Below this many rows, calling polars costs more than reading the cells in Python.
@@ -23,7 +21,7 @@ _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 
 
 @dataclass(frozen=True)
-class Readings:
+class ParsedColumn:
     """Each row's value under the first and the second convention, and the rows that fit neither."""
 
     first: Floats
@@ -52,7 +50,7 @@ def typed_values(cells: Cells, kind: str) -> Array | None:
     return (cells.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s") if kind == DATE else cells
 
 
-def read_column(cells: Cells, kind: str) -> Readings:
+def read_column(cells: Cells, kind: str) -> ParsedColumn:
     """Read every cell as a number or as a date."""
     if not isinstance(cells, Text) or len(cells) < _BULK_ROWS:
         return _read_distinct(distinct(cells), kind)
@@ -63,14 +61,14 @@ def read_column(cells: Cells, kind: str) -> Readings:
     if len(rest):
         others = _read_distinct(distinct(Text(series.gather(rest))), kind)
         first[rest], second[rest], unreadable[rest] = others.first, others.second, others.unreadable
-    return Readings(first, second, unreadable)
+    return ParsedColumn(first, second, unreadable)
 
 
-def _read_distinct(cells: Distinct, kind: str) -> Readings:
+def _read_distinct(cells: Distinct, kind: str) -> ParsedColumn:
     pairs = list(map(READERS[kind], cells.values))
     first, second = np.array([pair or MISSING for pair in pairs], dtype=np.float64).reshape(-1, 2).T
     unreadable = np.array([pair is None for pair in pairs], dtype=bool)
-    return Readings(first[cells.index], second[cells.index], unreadable[cells.index])
+    return ParsedColumn(first[cells.index], second[cells.index], unreadable[cells.index])
 
 
 def _floats(series: "pl.Series") -> Floats:

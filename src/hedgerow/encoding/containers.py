@@ -1,7 +1,8 @@
 """One view of every kind of table that a user may pass."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.encoding.cells import quoted
 from hedgerow.encoding.names import refuse_repeated
+from hedgerow.encoding.options import ReadState, default_state
 from hedgerow.encoding.values import Cells, cells_of, is_from
 
 
@@ -21,10 +23,11 @@ class Table:
     names: tuple[str, ...] | None
     column: Callable[[int], Any]
     first_row: Callable[[], Any]
+    # The table as the user gave it, and how its text is to be read.
+    native: Any
+    state: ReadState
     # The data itself, when it is a dense or sparse array of plain numbers.
     numbers: Any = None
-    # The table as the user gave it.
-    native: Any = None
 
     def cells(self, position: int) -> Cells:
         """The cells of one column."""
@@ -46,28 +49,27 @@ def is_records(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
 
 
-def view(X: Any, *, allow_one_column: bool = False) -> Table:
+def view(X: Any, state: ReadState | None = None, *, allow_one_column: bool = False) -> Table:
     """Look at ``X`` as a table. With ``allow_one_column``, a flat sequence is a table of one column."""
-    return X if isinstance(X, Table) else replace(_view(X, allow_one_column), native=X)
-
-
-def _view(X: Any, allow_one_column: bool) -> Table:
+    if isinstance(X, Table):
+        return X
+    table = partial(Table, native=X, state=state or default_state())
     if is_sparse(X):  # Before mappings, because one sparse format is a dict.
-        return _view_array(X, allow_one_column)
+        return _view_array(table, X, allow_one_column)
     if isinstance(X, Mapping):
-        return _view_mapping(X)
+        return _view_mapping(table, X)
     if is_from("pandas", X, "DataFrame"):
         names = _names(X.columns.tolist())
-        return Table(len(X), X.shape[1], names, lambda at: X.iloc[:, at], lambda: _first_pandas_row(X))
+        return table(len(X), X.shape[1], names, lambda at: X.iloc[:, at], lambda: _first_pandas_row(X))
     if is_from("polars", X, "DataFrame"):
-        return Table(X.height, X.width, tuple(X.columns), X.to_series, lambda: X.row(0))
+        return table(X.height, X.width, tuple(X.columns), X.to_series, lambda: X.row(0))
     if is_from("pyarrow", X, "Table", "RecordBatch"):
         names = _names(X.column_names)
-        return Table(X.num_rows, X.num_columns, names, X.column, lambda: [cells[0].as_py() for cells in X.columns])
+        return table(X.num_rows, X.num_columns, names, X.column, lambda: [cells[0].as_py() for cells in X.columns])
     if is_records(X):
-        return _view_records(X)
+        return _view_records(table, X)
     require(not hasattr(X, "collect") and not hasattr(X, "compute"), "X is a lazy table; collect or compute it first.")
-    return _view_array(_as_array(X), allow_one_column)
+    return _view_array(table, _as_array(X), allow_one_column)
 
 
 def _is_sequence(value: Any) -> bool:
@@ -90,21 +92,21 @@ def _first_pandas_row(frame: Any) -> list[Any]:
     return list((frame.astype(object).iloc[0] if rounded else row).tolist())
 
 
-def _view_mapping(X: Mapping[Any, Any]) -> Table:
+def _view_mapping(table: Callable[..., Table], X: Mapping[Any, Any]) -> Table:
     names, values = _names(list(X)), list(X.values())
     if is_one_row(X):
-        return Table(1, len(values), names, lambda at: [values[at]], lambda: values)
+        return table(1, len(values), names, lambda at: [values[at]], lambda: values)
     n_rows = len(values[0]) if values else 0
     for name, column in X.items():
         if len(column) != n_rows:
             raise HedgerowError(f"Column {quoted(name)} has {len(column)} rows, but the first column has {n_rows}.")
-    return Table(n_rows, len(values), names, values.__getitem__, lambda: [next(iter(column)) for column in values])
+    return table(n_rows, len(values), names, values.__getitem__, lambda: [next(iter(column)) for column in values])
 
 
-def _view_records(X: Any) -> Table:
+def _view_records(table: Callable[..., Table], X: Any) -> Table:
     require(all(isinstance(row, Mapping) for row in X), "X mixes dicts with other kinds of row.")
     keys = list(dict.fromkeys(key for row in X for key in row))
-    return Table(
+    return table(
         len(X), len(keys), _names(keys), lambda at: [row.get(keys[at]) for row in X], lambda: list(X[0].values())
     )
 
@@ -122,10 +124,10 @@ def _as_array(X: Any) -> Any:
     return np.array(X, dtype=object)
 
 
-def _view_array(array: Any, allow_one_column: bool) -> Table:
+def _view_array(table: Callable[..., Table], array: Any, allow_one_column: bool) -> Table:
     require(array.dtype.kind != "c", "Complex data not supported.")
     if array.ndim == 1 and (fields := array.dtype.names):
-        return _view_mapping({name: array[name] for name in fields})
+        return _view_mapping(table, {name: array[name] for name in fields})
     if array.ndim == 1 and allow_one_column:
         array = array.reshape(-1, 1)
     if array.ndim != 2:
@@ -135,6 +137,6 @@ def _view_array(array: Any, allow_one_column: bool) -> Table:
         )
     n_rows, n_columns = array.shape
     if is_sparse(array):
-        return Table(n_rows, n_columns, None, lambda at: array.tocsr()[:, [at]].toarray().ravel(), list, array)
+        return table(n_rows, n_columns, None, lambda at: array.tocsr()[:, [at]].toarray().ravel(), list, numbers=array)
     numbers = array if array.dtype.kind in "biuf" else None
-    return Table(n_rows, n_columns, None, lambda at: array[:, at], lambda: array[0], numbers)
+    return table(n_rows, n_columns, None, lambda at: array[:, at], lambda: array[0], numbers=numbers)

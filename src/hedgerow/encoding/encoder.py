@@ -10,20 +10,11 @@ import numpy as np
 
 from hedgerow.core.types import Array, Floats
 from hedgerow.encoding.cells import boolean_value, category_code
-from hedgerow.encoding.column import Column, date_parts
-from hedgerow.encoding.column_parsing import (
-    BOOLEAN,
-    CATEGORY,
-    CONVENTIONS,
-    DATE,
-    NUMBER,
-    READERS,
-    read_column,
-    typed_values,
-)
+from hedgerow.encoding.column import BOOLEAN, CATEGORY, CONVENTIONS, DATE, NUMBER, Column, date_parts
+from hedgerow.encoding.column_parsing import READERS, read_column, typed_values
 from hedgerow.encoding.containers import Table
-from hedgerow.encoding.conventions import Evidence, ambiguous, contradicted, unreadable
-from hedgerow.encoding.options import current_reading
+from hedgerow.encoding.conventions import Evidence, ambiguous, unreadable
+from hedgerow.encoding.options import ReadState
 from hedgerow.encoding.parsing import MISSING
 from hedgerow.encoding.values import Cells, cells_at, distinct
 
@@ -36,10 +27,9 @@ _LONGEST_CACHED = 100
 class Encoder:
     """Encodes one table. Afterwards ``unseen`` counts, by column position, the cells of unknown categories."""
 
-    def __init__(self, columns: Sequence[Column], title: Callable[[int], str], strict: bool) -> None:
-        self._columns, self._title, self._strict = columns, title, strict
-        self._reading = current_reading()
-        self._reading.attach(columns)
+    def __init__(self, columns: Sequence[Column], title: Callable[[int], str], strict: bool, state: ReadState) -> None:
+        self._columns, self._title, self._strict, self._state = columns, title, strict, state
+        state.attach(columns)
         self.unseen: Counter[int] = Counter()
 
     def encode_table(self, table: Table, sources: Sequence[int]) -> Floats:
@@ -82,7 +72,7 @@ class Encoder:
                 self._refuse(position, 0, cell)
             first, second = found or MISSING
             if math.isnan(first) != math.isnan(second):
-                self._reading.shown.setdefault(position, set()).add(CONVENTIONS[kind][math.isnan(first)])
+                self._state.shown.setdefault(position, set()).add(CONVENTIONS[kind][math.isnan(first)])
             elif first < second or first > second:
                 doubts.append((position, len(features), second, cell))
             features += _features_of(kind, second if math.isnan(first) else first)
@@ -97,14 +87,14 @@ class Encoder:
         kind = self._columns[position].kind
         if (values := typed_values(cells, kind)) is not None:
             return values
-        readings = read_column(cells, kind)
-        if readings.unreadable.any():
-            row = int(readings.unreadable.argmax())
+        parsed = read_column(cells, kind)
+        if parsed.unreadable.any():
+            row = int(parsed.unreadable.argmax())
             self._refuse(position, row, cells_at(cells, [row])[0])
-        self._reading.shown.setdefault(position, set()).update(readings.shown(kind))
-        if len(rows := readings.doubtful()):
-            doubts.append((position, rows, readings.second[rows], cells_at(cells, rows[:1])[0]))
-        return readings.values()
+        self._state.shown.setdefault(position, set()).update(parsed.shown(kind))
+        if len(rows := parsed.doubtful()):
+            doubts.append((position, rows, parsed.second[rows], cells_at(cells, rows[:1])[0]))
+        return parsed.values()
 
     def _levels(self, position: int, cells: Cells) -> Array:
         column, found = self._columns[position], distinct(cells)
@@ -129,14 +119,12 @@ class Encoder:
         if self._strict and not column.empty:
             if convention is None:
                 raise ambiguous(column.kind, self._title(position), row, cell)
-            self._reading.assumed[position] = convention
+            self._state.assumed[position] = convention
         return convention == CONVENTIONS[column.kind][1]
 
     def _weigh_evidence(self) -> Evidence:
-        evidence = Evidence(self._reading, self._columns)
-        for position, assumed in self._reading.assumed.items():
-            if evidence.proven(position) - {assumed}:
-                raise contradicted(self._columns[position].kind, self._title(position), assumed)
+        evidence = Evidence(self._state, self._columns)
+        evidence.refuse_misreading(self._state.assumed.items(), self._title)
         return evidence
 
 

@@ -27,7 +27,7 @@ def take_rows(X: Any, positions: Any) -> Any:
     """The rows at ``positions`` of a table or a single column, in the same kind of container."""
     positions = np.asarray(positions, dtype=np.int64)
     if isinstance(X, Table):
-        return view(take_rows(X.native, positions), allow_one_column=True)
+        return view(take_rows(X.native, positions), X.state, allow_one_column=True)
     if is_from("pandas", X, "DataFrame", "Series"):
         return X.iloc[positions]
     if is_from("pyarrow", X, "Table", "RecordBatch", "Array", "ChunkedArray"):
@@ -69,6 +69,7 @@ def column_text(X: Any, column: str | int, positions: Any) -> list[str]:
 
 def frame_like(X: Any, columns: dict[str, Array]) -> Any:
     """A frame of ``columns`` from the library of ``X``, with its index; else from pandas if installed, else polars."""
+    X = X.native if isinstance(X, Table) else X
     if is_from("pyarrow", X, "Table", "RecordBatch"):
         import pyarrow as pa
 

@@ -21,12 +21,12 @@ from hedgerow.encoding.cells import (
     plain_text,
     quoted,
 )
-from hedgerow.encoding.column import Column
-from hedgerow.encoding.column_parsing import BOOLEAN, CATEGORY, DATE, NUMBER, READERS, Readings, read_column
+from hedgerow.encoding.column import BOOLEAN, CATEGORY, DATE, NUMBER, Column
+from hedgerow.encoding.column_parsing import READERS, ParsedColumn, read_column
 from hedgerow.encoding.containers import Table
 from hedgerow.encoding.conventions import Evidence, ambiguous, unreadable
 from hedgerow.encoding.names import find_positions
-from hedgerow.encoding.options import Reading, current_reading
+from hedgerow.encoding.options import ReadState
 from hedgerow.encoding.parsing import MISSING
 from hedgerow.encoding.values import Cells, Distinct, Text, any_text_matches, cells_at, distinct
 
@@ -46,8 +46,7 @@ class Inference:
 
     def __init__(self, table: Table, title: Callable[[int], str], strict: bool) -> None:
         self._table, self._title, self._strict = table, title, strict
-        active = current_reading()
-        self._reading = Reading(active.options, points_are_decimal=bool(active.points_are_decimal))
+        self._state = ReadState(table.state.options, points_are_decimal=bool(table.state.points_are_decimal))
         self._doubts: dict[int, tuple[int, Any]] = {}
         self._thousands: set[tuple[int, str]] = set()
         self.ids: list[int] = []
@@ -55,14 +54,14 @@ class Inference:
     def columns(self) -> tuple[Column, ...]:
         """Every column's description. Afterwards ``ids`` holds the positions of the id-like ones."""
         table = self._table
-        forced = find_positions(table.names, self._reading.options.categories) if table.names else []
+        forced = find_positions(table.names, self._state.options.categories) if table.names else []
         columns = [
             self._category(position, table.cells(position)) if position in forced else self._learn(position)
             for position in range(table.n_columns)
         ]
-        evidence = Evidence(self._reading, columns)
+        evidence = Evidence(self._state, columns)
         return tuple(
-            self._settle(column, position, evidence) if position in self._reading.shown else column
+            self._settle(column, position, evidence) if position in self._state.shown else column
             for position, column in enumerate(columns)
         )
 
@@ -95,17 +94,17 @@ class Inference:
         return self._category(position, cells)
 
     def _learn_as(self, kind: str, position: int, cells: Text | Distinct) -> Column | None:
-        readings = read_column(cells, kind)
-        values = readings.values()
+        parsed = read_column(cells, kind)
+        values = parsed.values()
         if kind == NUMBER and _are_whole(values) and any_text_matches(cells, _LEADING_ZERO):
             return None
-        if readings.unreadable.any():
-            if self._strict and _are_strays(kind, cells, readings):
-                row = int(readings.unreadable.argmax())
+        if parsed.unreadable.any():
+            if self._strict and _are_strays(kind, cells, parsed):
+                row = int(parsed.unreadable.argmax())
                 raise unreadable(kind, self._title(position), row, cells_at(cells, [row])[0], _WAY_OUT)
             return None
-        self._reading.shown[position] = readings.shown(kind)
-        if len(doubtful := readings.doubtful()):
+        self._state.shown[position] = parsed.shown(kind)
+        if len(doubtful := parsed.doubtful()):
             self._doubts[position] = int(doubtful[0]), cells_at(cells, doubtful[:1])[0]
         if kind == NUMBER:
             self._thousands |= {(position, mark) for mark, sign in _THOUSANDS.items() if any_text_matches(cells, sign)}
@@ -188,14 +187,14 @@ def _with_shared_unit(sample: list[Any]) -> str | None:
     return measures[0][0] if len(measures) > 20 and len({found[1] for found in measures}) == 1 else None
 
 
-def _are_strays(kind: str, cells: Text | Distinct, readings: Readings) -> bool:
+def _are_strays(kind: str, cells: Text | Distinct, parsed: ParsedColumn) -> bool:
     """Whether the unreadable cells are mistakes in a column of this kind, and not a sign of categories."""
-    values = readings.values()
+    values = parsed.values()
     values = values[~np.isnan(values)]
-    n_strays = int(readings.unreadable.sum())
+    n_strays = int(parsed.unreadable.sum())
     if kind == DATE or not len(values):
         return len(values) >= n_strays
-    strays = set(map(cell_text, set(cells_at(cells, np.flatnonzero(readings.unreadable)))))
+    strays = set(map(cell_text, set(cells_at(cells, np.flatnonzero(parsed.unreadable)))))
     whole, n_levels = _are_whole(values), len(np.unique(values))
     if whole and values.min() >= 1000 and all(map(_POSTCODE.fullmatch, strays)):
         return False

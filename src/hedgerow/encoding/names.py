@@ -1,10 +1,10 @@
-"""Match column names as people type them."""
+"""Match column names as people type them, and decide from them which columns have which role."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 
-from hedgerow.core.errors import HedgerowError
+from hedgerow.core.errors import HedgerowError, note, require
 from hedgerow.encoding.cells import quoted, tidy
 
 _LISTED = 8
@@ -48,6 +48,31 @@ def find_positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
         if lacking := [name for name in absent if name not in exact]:
             raise HedgerowError(_describe_lacking(lacking, names, {key: group[0] for key, group in spare.items()}))
     return [exact[name] for name in wanted]
+
+
+def split_columns(
+    names: Sequence[str], target: str, drop: Iterable[str], group: str | None = None
+) -> tuple[list[str], str, str | None]:
+    """The features, the target and the column of groups, as the table spells them."""
+    target, group = find_column(names, target), group and find_column(names, group)
+    unused = {group, *(find_column(names, name) for name in drop)}
+    require(target not in unused, f"Column {target!r} is the target, so it cannot be dropped or have another role.")
+    features = [name for name in names if name != target and name not in unused]
+    require(features, "No column is left to learn from.")
+    return features, target, group
+
+
+def kept_names(names: Sequence[str], keep: Iterable[str], results: Collection[str]) -> dict[str, str]:
+    """Each kept column's name in the table and in the output. A name that a result has gets ``input_`` in front."""
+    kept: dict[str, str] = {}
+    for name in dict.fromkeys(find_column(names, wanted) for wanted in keep):
+        free = name
+        while free in results or free in kept.values() or (free != name and free in names):
+            free = f"input_{free}"
+        if free != name:
+            note(f"The kept column {name!r} is written as {free!r}, because a result has its name.")
+        kept[name] = free
+    return kept
 
 
 def _loose(name: str) -> str:

@@ -33,7 +33,7 @@ class ReadOptions:
 
 
 @dataclass
-class Reading:
+class ReadState:
     """The state of typing one file's cells, which lasts from batch to batch."""
 
     options: ReadOptions = ReadOptions()
@@ -54,28 +54,23 @@ class Reading:
             self.columns, self.shown, self.assumed = columns, {}, {}
 
 
-_ACTIVE: ContextVar[Reading | None] = ContextVar("reading", default=None)
+_default: ContextVar[ReadState | None] = ContextVar("hedgerow_reading", default=None)
 
 
 @contextmanager
 def reading_with(options: ReadOptions) -> Iterator[None]:
-    """Apply ``options`` to every file that is read, and every table that is typed, in this block on this thread.
+    """Make ``options`` the default for every file that is read, and every table that is typed, in this block.
 
-    Read a file and fit or predict on it inside one block. Messages then count rows from the start of the file, and
-    all its batches are read by the same conventions, although the estimator in between knows nothing of files.
+    Read a file and fit or predict on it inside one block. Messages then count its cells' rows from the start of the
+    file, and all its batches are read by the same conventions.
     """
-    token = _ACTIVE.set(Reading(options))
+    token = _default.set(ReadState(options))
     try:
         yield
     finally:
-        _ACTIVE.reset(token)
+        _default.reset(token)
 
 
-def current_reading() -> Reading:
-    """The state of the enclosing ``reading_with`` block, or a fresh one."""
-    return _ACTIVE.get() or Reading()
-
-
-def row_name(position: int) -> str:
-    """A row as messages name it: counted from 1, without the header, from the start of the file."""
-    return f"row {current_reading().rows_before + position + 1}"
+def default_state() -> ReadState:
+    """The state of the enclosing ``reading_with`` block, or a fresh one. Only the readers and ``view`` ask for it."""
+    return _default.get() or ReadState()

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.core.errors import HedgerowError, UnseenCategoriesWarning, note, require
+from hedgerow.core.errors import HedgerowError, UnseenCategoriesWarning, note, require, rows_from
 from hedgerow.core.rows import Rows
 from hedgerow.core.settings import MAX_COLUMNS, MAX_SPARSE_COLUMNS
 from hedgerow.core.types import Bools, Ints, Matrix
 from hedgerow.encoding.cells import quoted
-from hedgerow.encoding.column import DATE_PARTS, Column
-from hedgerow.encoding.column_parsing import BOOLEAN, CATEGORY, DATE, NUMBER
+from hedgerow.encoding.column import BOOLEAN, CATEGORY, DATE, DATE_PARTS, NUMBER, Column
 from hedgerow.encoding.containers import Table, is_sparse, view
 from hedgerow.encoding.encoder import Encoder
 from hedgerow.encoding.frames import take_columns
@@ -45,16 +44,14 @@ class Schema:
         require(table.n_columns <= limit, f"The table has {table.n_columns:,} columns, and the limit is {limit:,}.")
         schema = cls(table.n_columns, table.names, (), strict)
         if table.numbers is None:
-            inference = Inference(table, schema._title, strict)
-            schema, ids = replace(schema, columns=inference.columns()), inference.ids
+            inference = Inference(table, schema.title, strict)
+            with rows_from(table.state.rows_before):
+                schema, ids = replace(schema, columns=inference.columns()), inference.ids
         else:
-            ids = (
-                []
-                if is_sparse(table.numbers)
-                else [at for at, values in enumerate(table.numbers.T) if is_running_number(values)]
-            )
+            dense = () if is_sparse(table.numbers) else table.numbers.T
+            ids = [at for at, values in enumerate(dense) if is_running_number(values)]
         if ids and strict:
-            subject = schema._title(ids[0]) if len(ids) == 1 else f"columns {listed([schema._name(at) for at in ids])}"
+            subject = schema.title(ids[0]) if len(ids) == 1 else f"columns {listed([schema.name(at) for at in ids])}"
             note(f"Nearly every row has its own value in {subject}, like an id; consider dropping it (--drop).")
         return schema
 
@@ -84,14 +81,15 @@ class Schema:
         require(
             not is_sparse(table.numbers), "Sparse input holds only numbers, but the model has category or date columns."
         )
-        encoder = Encoder(self._every_column, self._title, self.strict)
-        if table.n_rows == 1:
-            row = table.first_row()
-            features = encoder.encode_row([row[source] for source in sources])
-        else:
-            features = encoder.encode_table(table, sources)
+        encoder = Encoder(self.every_column, self.title, self.strict, table.state)
+        with rows_from(table.state.rows_before):
+            if table.n_rows == 1:
+                row = table.first_row()
+                features = encoder.encode_row([row[source] for source in sources])
+            else:
+                features = encoder.encode_table(table, sources)
         if encoder.unseen and self.strict:
-            note(UnseenCategoriesWarning(Counter({self._name(at): count for at, count in encoder.unseen.items()})))
+            note(UnseenCategoriesWarning(Counter({self.name(at): count for at, count in encoder.unseen.items()})))
         return features
 
     def rows(self, X: Any) -> Rows:
@@ -134,27 +132,29 @@ class Schema:
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
-        """For each feature, its name. Unnamed columns are x0, x1 and so on, as in scikit-learn."""
+        """For each feature, its name."""
         names: list[str] = []
-        for position in range(self.n_columns):
-            name = self._name(position)
-            is_date = self.columns and self.columns[position].kind == DATE
-            names += [f"{name} ({part})" for part in DATE_PARTS] if is_date else [name]
+        for position, column in enumerate(self.every_column):
+            name = self.name(position)
+            names += [f"{name} ({part})" for part in DATE_PARTS] if column.kind == DATE else [name]
         return tuple(names)
 
     @cached_property
-    def _every_column(self) -> tuple[Column, ...]:
+    def every_column(self) -> tuple[Column, ...]:
+        """``columns``, spelt out for an array of numbers too."""
         return self.columns or (Column(NUMBER),) * self.n_columns
 
     @cached_property
     def _all_numeric(self) -> bool:
         return all(column.kind in (NUMBER, BOOLEAN) for column in self.columns)
 
-    def _name(self, position: int) -> str:
+    def name(self, position: int) -> str:
+        """A column's name. Unnamed columns are x0, x1 and so on, as in scikit-learn."""
         return self.names[position] if self.names else f"x{position}"
 
-    def _title(self, position: int) -> str:
-        return f"column {quoted(self._name(position))}"
+    def title(self, position: int) -> str:
+        """A column as messages name it."""
+        return f"column {quoted(self.name(position))}"
 
     def _view(self, X: Any) -> Table:
         if isinstance(X, list) and not X:

@@ -5,7 +5,7 @@ import shutil
 import stat
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, TypeAlias
 
@@ -14,6 +14,7 @@ from hedgerow.core.errors import HedgerowError, require
 FilePath: TypeAlias = str | os.PathLike[str]
 
 PARQUET_ENDINGS = (".parquet", ".pq")
+PICTURE_FORMATS = ("png", "svg", "pdf")
 
 _unfinished: set[str] = set()
 # Held while something temporary is created and recorded, so that nothing is ever one without the other.
@@ -31,6 +32,14 @@ def refuse_overwrite(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
     if not _is_stream(path):
         writable = os.access(folder, os.W_OK) and (not os.path.exists(target) or os.access(target, os.W_OK))
         require(writable, f"Cannot write {path}: permission denied.")
+
+
+def check_output(path: str | None, endings: Sequence[str], inputs: Iterable[FilePath]) -> None:
+    """``refuse_overwrite`` for a file that is optional, and whose name must choose one of a few formats."""
+    if path is not None:
+        named = f".{', .'.join(endings[:-1])} or .{endings[-1]}"
+        require(path.lower().rpartition(".")[2] in endings, f"Cannot write {path}: end its name in {named}.")
+        refuse_overwrite(path, inputs)
 
 
 @contextmanager

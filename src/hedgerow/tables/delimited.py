@@ -14,7 +14,7 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from hedgerow.core.errors import HedgerowError, note, require
-from hedgerow.encoding.options import Reading
+from hedgerow.encoding.options import ReadState
 from hedgerow.tables.header import HEAD_ROWS, find_header, name_columns
 
 SAMPLE_BYTES = 2**20
@@ -26,9 +26,9 @@ _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
-def read_delimited(sample: bytes, stream: IO[bytes], source: str, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_delimited(sample: bytes, stream: IO[bytes], source: str, state: ReadState) -> Iterator[pl.DataFrame]:
     """Blocks of text columns: at least one, if only of no rows. ``sample`` is a copy of the stream's first bytes."""
-    encoding = reading.options.encoding or _find_encoding(sample, source)
+    encoding = state.options.encoding or _find_encoding(sample, source)
     try:
         text = io.TextIOWrapper(stream, encoding=encoding)
     except LookupError:
@@ -36,8 +36,8 @@ def read_delimited(sample: bytes, stream: IO[bytes], source: str, reading: Readi
     try:
         head = [text.readline().removeprefix("\ufeff"), *islice(text, HEAD_ROWS)]
         require("\0" not in head[0], _not_text(source))
-        dialect = _find_dialect(head, reading.options.separator)
-        reading.points_are_decimal = dialect.separator == ","
+        dialect = _find_dialect(head, state.options.separator)
+        state.points_are_decimal = dialect.separator == ","
         yield from _Blocks(text, dialect, source).read(head)
     except UnicodeError as error:
         raise HedgerowError(

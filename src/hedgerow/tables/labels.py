@@ -14,7 +14,6 @@ from hedgerow.core.types import Array, Ints
 from hedgerow.encoding.cells import SCALAR_TYPES, cell_text, plain_text, quoted
 from hedgerow.encoding.containers import is_sparse, view
 from hedgerow.encoding.names import listed
-from hedgerow.encoding.options import current_reading
 from hedgerow.encoding.parsing import read_number
 from hedgerow.encoding.values import Cells, Distinct, Text, cells_of, distinct, is_from
 
@@ -131,7 +130,7 @@ def _complete(cells: Cells, what: str) -> Distinct:
 
 
 def _first_row(found: Distinct, positions: list[int]) -> int:
-    return current_reading().rows_before + int(np.isin(found.index, positions).argmax())
+    return int(np.isin(found.index, positions).argmax())
 
 
 def _as_array(labels: list[Any]) -> Array:

@@ -1,7 +1,4 @@
-"""Read a table from a file, a folder of Parquet files, or standard input.
-
-Read inside ``with reading_with(ReadOptions(...)):``, and fit or predict inside the same block.
-"""
+"""Read a table from a file, a folder of Parquet files, or standard input."""
 
 import gzip
 import io
@@ -16,43 +13,50 @@ from typing import Any
 
 import polars as pl
 
-from hedgerow.core.errors import HedgerowError, require
-from hedgerow.encoding.names import find_column
-from hedgerow.encoding.options import Reading, ReadOptions, current_reading, reading_with
+from hedgerow.core.errors import HedgerowError, first_line, require
+from hedgerow.encoding.options import ReadOptions, ReadState, default_state, reading_with
 from hedgerow.tables.atomic import PARQUET_ENDINGS, FilePath
 from hedgerow.tables.delimited import SAMPLE_BYTES, read_delimited
 
-__all__ = ["ReadOptions", "find_column", "parquet_files", "read_batches", "read_table", "reading_with"]
+__all__ = ["ReadOptions", "parquet_files", "read_batches", "read_table", "reading_with", "source_name"]
 
 BATCH_ROWS = 100_000
 _BATCH_CELLS = 4_000_000
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_table(source: FilePath) -> pl.DataFrame:
+def read_table(source: FilePath, state: ReadState | None = None) -> pl.DataFrame:
     """The whole table; ``-`` is standard input. A text file gives text columns, as written, for a schema to type."""
-    return pl.concat(read_batches(source))
+    return pl.concat(read_batches(source, state))
 
 
-def read_batches(source: FilePath, *, batch_rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
-    """The table in order, at most ``batch_rows`` at a time. A table without rows gives one empty batch."""
-    reading, path = current_reading(), os.fspath(source)
-    name = "standard input" if path == "-" else path
-    reading.rows_before, reading.share_read, reading.points_are_decimal = 0, 0.0, True
+def read_batches(
+    source: FilePath, state: ReadState | None = None, *, batch_rows: int = BATCH_ROWS
+) -> Iterator[pl.DataFrame]:
+    """The table in order, at most ``batch_rows`` at a time. A table without rows gives one empty batch.
+
+    ``state`` brings the options, and takes what the file shows. Pass it on with each batch: ``view(batch, state)``.
+    """
+    state, path, name = state or default_state(), os.fspath(source), source_name(source)
+    state.rows_before, state.share_read, state.points_are_decimal = 0, 0.0, True
     try:
-        for block, share in _read_blocks(path, name, reading):
-            share_per_row = ((share or 0) - (reading.share_read or 0)) / max(1, block.height)
+        for block, share in _read_blocks(path, name, state):
+            share_per_row = ((share or 0) - (state.share_read or 0)) / max(1, block.height)
             for batch in block.iter_slices(batch_rows):
-                reading.share_read = share and (reading.share_read or 0) + share_per_row * batch.height
+                state.share_read = share and (state.share_read or 0) + share_per_row * batch.height
                 yield batch
-                reading.rows_before += batch.height
-        if not reading.rows_before:
+                state.rows_before += batch.height
+        if not state.rows_before:
             yield block
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise HedgerowError(f"Cannot read {name}: {cause.rstrip('.')}.") from error
+        raise HedgerowError(f"Cannot read {name}: {first_line(error)}.") from error
     finally:
-        reading.rows_before = 0
+        state.rows_before = 0
+
+
+def source_name(source: FilePath) -> str:
+    """A source as messages name it."""
+    return "standard input" if source == "-" else os.fspath(source)
 
 
 def parquet_files(folder: FilePath) -> list[Path]:
@@ -69,7 +73,7 @@ def parquet_files(folder: FilePath) -> list[Path]:
     return sorted(files, key=lambda file: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(file)))
 
 
-def _read_blocks(path: str, name: str, reading: Reading) -> Iterator[tuple[pl.DataFrame, float | None]]:
+def _read_blocks(path: str, name: str, state: ReadState) -> Iterator[tuple[pl.DataFrame, float | None]]:
     """Blocks of rows, each with the share of the file that it completes.
 
     The reader is chosen by the first bytes, which a pipe has and a wrong extension does not change.
@@ -91,9 +95,9 @@ def _read_blocks(path: str, name: str, reading: Reading) -> Iterator[tuple[pl.Da
         elif start.startswith(_WORKBOOKS):
             from hedgerow.tables.workbook import read_workbook
 
-            yield read_workbook(stream.read(), name, reading.options.sheet), 1.0
+            yield read_workbook(stream.read(), name, state.options.sheet), 1.0
         else:
-            for block in read_delimited(start, stream, name, reading):
+            for block in read_delimited(start, stream, name, state):
                 yield block, file.tell() / size if size else None
 
 
@@ -109,20 +113,6 @@ def _read_parquet(scan: pl.LazyFrame) -> Iterator[tuple[pl.DataFrame, float]]:
 
 
 def _peek(stream: Any) -> tuple[bytes, io.BufferedReader]:
-    start = stream.read(SAMPLE_BYTES)
-    return start, io.BufferedReader(_Rewound(start, stream))
-
-
-class _Rewound(io.RawIOBase):
-    """A stream with its first bytes put back, because a pipe cannot seek."""
-
-    def __init__(self, start: bytes, rest: Any) -> None:
-        self._start, self._rest = io.BytesIO(start), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._start.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+    """The first bytes, and a stream that still starts with them: a pipe cannot seek."""
+    buffered = io.BufferedReader(stream, SAMPLE_BYTES)
+    return buffered.peek(), buffered

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, TypeAlias
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from hedgerow.core.errors import HedgerowError
+from hedgerow.core.errors import HedgerowError, first_line
 from hedgerow.tables.atomic import PARQUET_ENDINGS, FilePath, refuse_overwrite, whole_file
 from hedgerow.tables.spreadsheets import defuse_formulas, flatten, write_workbook
 
@@ -99,4 +99,4 @@ def _write_parquet(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     try:
         sink.result()
     except pl.exceptions.PolarsError as error:
-        raise OSError(str(error).partition("\n")[0]) from error
+        raise OSError(first_line(error)) from error

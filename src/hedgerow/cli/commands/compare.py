@@ -3,17 +3,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from hedgerow.cli.inputs import Labelled, load_labelled
 from hedgerow.cli.model_options import ModelOptions
-from hedgerow.cli.options import DataPath, Roles, TrainingReading
+from hedgerow.cli.options import DataPath, Roles, TrainingFileOptions
 from hedgerow.cli.printing import level, percent, print_table, print_text
-from hedgerow.core.errors import require
+from hedgerow.core.settings import check_level
+from hedgerow.tables.atomic import PICTURE_FORMATS, check_output, whole_file
 
 if TYPE_CHECKING:
     import polars as pl
 
     from hedgerow.analysis.comparison import Comparison, Method
     from hedgerow.analysis.splits import Split
+    from hedgerow.cli.jobs import Labelled
 
 _MEASURES = ("rfP", "kProx", "relProx", "numProx", "numProxShare")
 _REPEATS, _SLOW_TEST_ROWS = 10, 200
@@ -42,7 +43,6 @@ class ComparedModels(ModelOptions):
 
     def levels(self) -> list[float]:
         from hedgerow.analysis.comparison import LEVELS
-        from hedgerow.core.settings import check_level
 
         return sorted({check_level(alpha) for alpha in self.alpha or LEVELS})
 
@@ -81,7 +81,7 @@ class Protocol:
         ),
     ] = None
 
-    def splits(self, table: Labelled, options: ComparedModels) -> "list[Split]":
+    def splits(self, table: "Labelled", options: ComparedModels) -> "list[Split]":
         from hedgerow.analysis.splits import random_splits
         from hedgerow.conformal.schemes import find_scheme
 
@@ -93,12 +93,12 @@ class Protocol:
         return splits if most is None else [split.sampled(table.y, most, not self.online) for split in splits]
 
 
-def command(
+def compare(
     data: DataPath,
     roles: Roles,
     protocol: Protocol,
     options: ComparedModels,
-    reading: TrainingReading,
+    reading: TrainingFileOptions,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FILE", help="Write the figures as a table; - is CSV on stdout.")
     ] = None,
@@ -107,21 +107,18 @@ def command(
     """Compare measures over repeated splits, beside the default model and a plain forest."""
     from hedgerow.analysis.comparison import compare
     from hedgerow.analysis.definite import check_credibility
-    from hedgerow.tables.atomic import refuse_overwrite, whole_file
+    from hedgerow.cli.jobs import read_training
     from hedgerow.tables.writing import check_destination, write_batches
 
     check_destination(output, [data])
-    if plot is not None:
-        require(_picture_format(plot), f"Cannot write {plot}: end its name in .png, .svg or .pdf.")
-        refuse_overwrite(plot, [data])
+    check_output(plot, PICTURE_FORMATS, [data])
     check_credibility(protocol.credibility)
     levels, measures = options.levels(), options.for_each_measure()
-    with reading.applied():
-        table = load_labelled(data, roles, options.cluster_column)
-        methods, splits = _methods(measures, options, table), protocol.splits(table, options)
-        comparison = compare(
-            methods, table.X, table.y, splits, positive=protocol.positive, groups=table.groups, online=protocol.online
-        )
+    table = read_training(data, reading.read_options(), roles, options.cluster_column)
+    methods, splits = _methods(measures, options, table), protocol.splits(table, options)
+    comparison = compare(
+        methods, table.X, table.y, splits, positive=protocol.positive, groups=table.groups, online=protocol.online
+    )
     figures = comparison.table(levels, protocol.credibility)
     if output != "-":
         _print_figures(comparison, figures, splits)
@@ -132,14 +129,10 @@ def command(
 
         picture = comparison_figure(comparison, figures, levels[len(levels) // 2] if protocol.online else None)
         with whole_file(plot, inputs=[data]) as file:
-            picture.savefig(file, format=_picture_format(plot))
+            picture.savefig(file, format=plot.lower().rpartition(".")[2])
 
 
-def _picture_format(path: str) -> str | None:
-    return next((kind for kind in ("png", "svg", "pdf") if path.lower().endswith(f".{kind}")), None)
-
-
-def _methods(measures: dict[str, ModelOptions], options: ComparedModels, table: Labelled) -> "dict[str, Method]":
+def _methods(measures: dict[str, ModelOptions], options: ComparedModels, table: "Labelled") -> "dict[str, Method]":
     from hedgerow import ConformalForestClassifier, RandomForest
 
     models = {name: each.build(table) for name, each in measures.items()}

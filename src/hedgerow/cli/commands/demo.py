@@ -1,8 +1,6 @@
 from typing import TYPE_CHECKING
 
 from hedgerow.cli.printing import print_table, print_text
-from hedgerow.cli.promises import print_promises
-from hedgerow.cli.results import print_errors, print_summary
 
 if TYPE_CHECKING:
     from hedgerow.core.types import Array
@@ -12,12 +10,13 @@ _ALPHA = {"malignant": 0.02, "benign": 0.05}
 _MEANINGS = {0: "unlike either class: look closer", 1: "one answer", 2: "cannot tell: ask a person"}
 
 
-def command() -> None:
+def demo() -> None:
     """Run the main job on a real table, and explain it."""
     from sklearn.datasets import load_breast_cancer
     from sklearn.model_selection import train_test_split
 
     from hedgerow import ConformalForestClassifier
+    from hedgerow.cli.statements import print_evaluation, print_promises
     from hedgerow.metrics.evaluation import evaluate
 
     table = load_breast_cancer()
@@ -39,10 +38,7 @@ def command() -> None:
     _print_examples(model.assess(X_new), y_new)
 
     _step("3. Check the promises against the true labels. On so few rows, the error strays from alpha by chance.")
-    evaluation = evaluate(model, X_new, y_new)
-    print_errors(evaluation)
-    print_text()
-    print_summary(evaluation)
+    print_evaluation(evaluate(model, X_new, y_new))
 
     _step("Now with a table of your own:")
     print_text("  hedgerow fit train.csv --target label -o model.hedgerow")

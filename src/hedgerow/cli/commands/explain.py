@@ -3,21 +3,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from hedgerow.cli.inputs import load_model, source_name
-from hedgerow.cli.options import DataPath, Json, KnownTarget, ModelPath, Reading, Threads
+from hedgerow.cli.options import Inputs, Json, KnownTarget
 from hedgerow.cli.printing import percent, print_json, print_table, print_text
-from hedgerow.cli.whole_tables import read_labelled
-from hedgerow.core.errors import HedgerowError, require
+from hedgerow.tables.atomic import PICTURE_FORMATS, check_output
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from hedgerow.analysis.explain import Explanation
 
 
-def command(
-    model_path: ModelPath,
-    data: DataPath,
+def explain(
     *,
     labelled: Annotated[str, Option(metavar="FILE", help="Labelled rows to compare with, such as the training table.")],
     row: Annotated[int, Option(metavar="N", min=1, help="The row of DATA, counted from 1 without the header.")] = 1,
@@ -29,46 +23,31 @@ def command(
     picture: Annotated[str | None, Option("--map", metavar="FILE", help="Draw a map: .png, .svg or .pdf.")] = None,
     target: KnownTarget = None,
     as_json: Json = False,
-    threads: Threads = None,
-    reading: Reading,
+    inputs: Inputs,
 ) -> None:
     """Say why one row got its answer, and show the labelled rows most like it."""
     from hedgerow.analysis.explain import explain
     from hedgerow.analysis.proximity import proximity_map
     from hedgerow.encoding.frames import column_text
     from hedgerow.encoding.names import find_column
-    from hedgerow.tables.atomic import refuse_overwrite
+    from hedgerow.tables.reading import source_name
 
+    check_output(picture, PICTURE_FORMATS, [inputs.model_path, inputs.data, labelled])
+    job = inputs.open()
+    one, known = job.row(row), job.labelled(labelled, target)
+    shown = [find_column(known.X.native.columns, name) for name in show or ()]
+    result = explain(job.model, one, known.X, known.y, neighbours=neighbours, columns=columns)
     if picture is not None:
-        require(picture.lower().endswith((".png", ".svg", ".pdf")), f"Cannot write {picture}: use .png, .svg or .pdf.")
-        refuse_overwrite(picture, [model_path, data, labelled])
-    model = load_model(model_path, threads)
-    with reading.applied():
-        one, known = _one_row(data, row), read_labelled(model, labelled, target)
-        shown = [find_column(known.X.columns, name) for name in show or ()]
-        result = explain(model, one, known.X, known.y, neighbours=neighbours, columns=columns)
-        if picture is not None:
-            from hedgerow.report.proximity_map import save_proximity_map
+        from hedgerow.report.proximity_map import save_proximity_map
 
-            save_proximity_map(proximity_map(model, known.X, known.y, one), picture)
+        save_proximity_map(proximity_map(job.model, known.X, known.y, one), picture)
     positions = [neighbour.position for neighbour in result.neighbours]
-    names = shown or [influence.column for influence in result.influences if influence.column in known.X.columns]
+    names = shown or [each.column for each in result.influences if each.column in known.X.native.columns]
     cells = {name: column_text(known.X, name, positions) for name in names}
     if as_json:
         _print_as_json(result, cells)
     else:
         _print_in_words(result, cells, source_name(labelled))
-
-
-def _one_row(data: str, number: int) -> "pl.DataFrame":
-    from hedgerow.tables.reading import read_batches
-
-    passed = 0
-    for batch in read_batches(data):
-        if number <= passed + batch.height:
-            return batch.slice(number - passed - 1, 1)
-        passed += batch.height
-    raise HedgerowError(f"There is no row {number:,}: {source_name(data)} has {passed:,}.")
 
 
 def _print_as_json(result: "Explanation", cells: dict[str, list[str]]) -> None:

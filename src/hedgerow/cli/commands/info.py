@@ -1,21 +1,20 @@
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hedgerow.cli.options import Json, ModelPath
 from hedgerow.cli.printing import print_json, print_table, print_text
-from hedgerow.cli.promises import print_promises, promise_sentences
-
-if TYPE_CHECKING:
-    from hedgerow import ConformalForestClassifier
 
 
-def command(model_path: ModelPath, as_json: Json = False) -> None:
+def info(model_path: ModelPath, as_json: Json = False) -> None:
     """Show a model's settings, columns and promises."""
+    from hedgerow.cli.statements import print_promises, promise_sentences
     from hedgerow.modelfile import load_with_version
 
     model, version = load_with_version(model_path)
     # The number of threads belongs to a run, not to the model.
     settings = {name: _plain(value) for name, value in model.get_params(deep=False).items() if name != "n_jobs"}
+    schema = model.fitted_.schema
+    columns = {schema.name(position): column.kind for position, column in enumerate(schema.every_column)}
     if as_json:
         classes = zip(model.guarantees_.items(), model.class_counts_.tolist(), strict=True)
         print_json(
@@ -23,7 +22,7 @@ def command(model_path: ModelPath, as_json: Json = False) -> None:
                 "format_version": version,
                 "metadata": model.metadata,
                 "settings": settings,
-                "columns": _columns(model),
+                "columns": columns,
                 "classes": {str(label): {"rows": rows} | asdict(promise) for (label, promise), rows in classes},
                 "holds_training_rows": model.calibration_.keeps_rows,
                 "promises": promise_sentences(model),
@@ -35,16 +34,9 @@ def command(model_path: ModelPath, as_json: Json = False) -> None:
         ("setting", "value"), [(name, _text(value)) for name, value in (*shown.items(), *model.metadata.items())]
     )
     print_text()
-    print_table(("column", "type"), _columns(model).items())
+    print_table(("column", "type"), columns.items())
     print_text()
     print_promises(model)
-
-
-def _columns(model: "ConformalForestClassifier") -> dict[str, str]:
-    """Each input column's type, by name."""
-    schema = model.schema_
-    names = schema.names or [f"x{position}" for position in range(schema.n_columns)]
-    return dict(zip(names, [column.kind for column in schema.columns] or ["number"] * len(names), strict=True))
 
 
 def _plain(value: Any) -> Any:

@@ -1,26 +1,21 @@
 import os
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from hedgerow.cli.inputs import load_model
-from hedgerow.cli.options import DataPath, Json, KnownTarget, ModelPath, Reading, Threads
+from hedgerow.cli.options import NEEDS_ATTENTION, Inputs, Json, KnownTarget
 from hedgerow.cli.printing import level, print_json, print_table, print_text
-from hedgerow.cli.streaming import encoded_batches
-from hedgerow.cli.whole_tables import NEEDS_ATTENTION, refuse_picked
 from hedgerow.core.errors import require
+from hedgerow.encoding.options import ReadState
+from hedgerow.tables.atomic import refuse_overwrite
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from hedgerow import ConformalForestClassifier
     from hedgerow.analysis.drift import Monitor
 
 
-def command(
-    model_path: ModelPath,
-    data: DataPath,
+def monitor(
     *,
     state: Annotated[str | None, Option(metavar="FILE", help="Go on from this JSON file, and write it back.")] = None,
     reference: Annotated[
@@ -31,28 +26,25 @@ def command(
     ] = None,
     target: KnownTarget = None,
     as_json: Json = False,
-    threads: Threads = None,
-    reading: Reading,
+    inputs: Inputs,
 ) -> None:
     """Watch new rows for drift. The exit status is 3 once an alarm has fired.
 
     A table with the target column is watched class by class, and any other as unlabelled rows.
     """
-    from hedgerow.tables.atomic import refuse_overwrite
-    from hedgerow.tables.labels import label_codes
+    from hedgerow.encoding.containers import view
     from hedgerow.tables.reading import read_table
 
     if state is not None:
-        refuse_overwrite(state, [model_path, data, *filter(None, [reference])])
-    model = load_model(model_path, threads)
-    monitor = _resumed(model, state, false_alarm)
-    with reading.applied():
-        if reference is not None:
-            table = read_table(reference)
-            monitor.add_reference(table, _labels(model, table, target if target in table.columns else None))
-        for batch, rows in encoded_batches(model, data):
-            labels = _labels(model, batch, target)
-            monitor.update_rows(rows, None if labels is None else label_codes(model.classes_, labels))
+        refuse_overwrite(state, [inputs.model_path, inputs.data, *filter(None, [reference])])
+    job = inputs.open()
+    monitor = _resumed(job.model, state, false_alarm)
+    if reference is not None:
+        past = read_table(reference, reading := ReadState(job.options))
+        monitor.add_reference(view(past, reading), job.labels_if_any(past, target if target in past.columns else None))
+    for batch, rows in job.batches():
+        labels = job.labels_if_any(batch, target)
+        monitor.update_rows(rows, None if labels is None else job.codes(labels))
     if state is not None:
         monitor.save(state)
     if as_json:
@@ -75,18 +67,6 @@ def _resumed(model: "ConformalForestClassifier", state: str | None, false_alarm:
         f"{state} was started with --false-alarm {monitor.false_alarm:g}, which cannot change: start a new state file.",
     )
     return monitor
-
-
-def _labels(model: "ConformalForestClassifier", table: "pl.DataFrame", target: str | None) -> Any:
-    """The column that was named, or else the model's own target if the table has labels in it."""
-    from hedgerow.encoding.names import find_column
-
-    refuse_picked(table)
-    if target is not None:
-        return table[find_column(table.columns, target)]
-    name = model.metadata.get("target", "").casefold()
-    columns = [table[each] for each in table.columns if name and each.casefold() == name]
-    return columns[0] if columns and columns[0].null_count() < table.height else None
 
 
 def _print_watches(monitor: "Monitor") -> None:

@@ -1,17 +1,18 @@
-"""Say in plain words what a model promises."""
+"""Say in plain words what a model promises, and how it did. Not imported for ``--help``."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from hedgerow.cli.printing import level, print_table, print_text
-
-if TYPE_CHECKING:
-    from hedgerow import ConformalForestClassifier
-    from hedgerow.conformal.guarantees import Guarantee
+from hedgerow.cli.printing import level, percent, print_table, print_text
+from hedgerow.conformal.guarantees import Guarantee
+from hedgerow.encoding.names import listed
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.metrics.evaluation import ErrorRate, Evaluation
+from hedgerow.metrics.verdicts import Verdict
 
 _SCHEMES = {"split": "held out", "oob": "out of bag", "cross": "in folds"}
 
 
-def print_promises(model: "ConformalForestClassifier") -> None:
+def print_promises(model: ConformalForestClassifier) -> None:
     """A table of the classes, then the promises."""
     rows = [
         (
@@ -30,7 +31,7 @@ def print_promises(model: "ConformalForestClassifier") -> None:
         print_text(sentence)
 
 
-def promise_sentences(model: "ConformalForestClassifier") -> list[str]:
+def promise_sentences(model: ConformalForestClassifier) -> list[str]:
     """What is promised, on which conditions, and what is not."""
     promises = model.guarantees_
     loosest = max(promises.values(), key=lambda promise: promise.alpha)
@@ -45,7 +46,8 @@ def promise_sentences(model: "ConformalForestClassifier") -> list[str]:
         own = [] if promise.conditional == "marginal" else [_promise(promise)]
         if words := _with_shortfall(promise, model.smoothing, own):
             alike.setdefault(words, []).append(label)
-    sentences += [f"{_name_classes(labels)}: {words}" for words, labels in alike.items()]
+    for words, labels in alike.items():
+        sentences.append(f"{'Class' if len(labels) == 1 else 'Each of the classes'} {listed(labels)}: {words}")
     if loosest.bound is not None:
         sentences += _conditions(model, loosest)
     if model.calibration_.keeps_rows:
@@ -55,13 +57,7 @@ def promise_sentences(model: "ConformalForestClassifier") -> list[str]:
     return sentences
 
 
-def _name_classes(labels: list[Any]) -> str:
-    from hedgerow.encoding.names import listed
-
-    return f"{'Class' if len(labels) == 1 else 'Each of the classes'} {listed(labels)}"
-
-
-def _promise(promise: "Guarantee") -> str:
+def _promise(promise: Guarantee) -> str:
     alpha = level(promise.alpha)
     if promise.bound is None:
         return f"no bound. The aim is to miss {alpha} of rows, but this calibration may miss far more."
@@ -73,10 +69,8 @@ def _promise(promise: "Guarantee") -> str:
     return f"in practice, about {alpha} of rows or fewer are missed. What is proven is at most {level(promise.bound)}."
 
 
-def _with_shortfall(promise: "Guarantee", smoothing: bool, own: list[str]) -> str:
+def _with_shortfall(promise: Guarantee, smoothing: bool, own: list[str]) -> str:
     """A class's ``own`` promise, amended if it has too few calibration rows anywhere."""
-    from hedgerow.encoding.names import listed
-
     pools = promise.segments or {"": promise}
     short = [name for name, pool in pools.items() if pool.calibration_rows < pool.rows_needed]
     if not short:
@@ -91,7 +85,7 @@ def _with_shortfall(promise: "Guarantee", smoothing: bool, own: list[str]) -> st
     return f"too few calibration rows ({need}), so {result}."
 
 
-def _conditions(model: "ConformalForestClassifier", promise: "Guarantee") -> list[str]:
+def _conditions(model: ConformalForestClassifier, promise: Guarantee) -> list[str]:
     drawn = "This holds for new rows drawn like the training rows"
     sentences = [f"{drawn}." if promise.conditional == "marginal" else f"{drawn}, even if the classes' shares change."]
     if promise.segments:
@@ -102,4 +96,48 @@ def _conditions(model: "ConformalForestClassifier", promise: "Guarantee") -> lis
     if model.fitted_.grouped:
         column = f" (column {model.metadata['group']!r})" if "group" in model.metadata else ""
         sentences.append(f"It is for rows of new groups{column}, with each group counting once.")
+    return sentences
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    """A table with a line for each class, and for all rows if the promise is about them; then the verdicts."""
+    rows = [(label, *_cells(own), percent(own.false_alarms), own.verdict) for label, own in evaluation.classes.items()]
+    if evaluation.overall.bound is not None:
+        rows.append(("(all rows)", *_cells(evaluation.overall), "-", evaluation.overall.verdict))
+    print_table(("class", "rows", "missed", "error", "95% interval", "alpha", "false alarms", "promise"), rows)
+    print_text()
+    for sentence in _verdict_sentences(evaluation):
+        print_text(sentence)
+    if evaluation.classes[evaluation.rare_label].rows < evaluation.overall.rows:
+        print_text(
+            f"False alarms: {percent(evaluation.false_alarms)} of the other classes' rows have the rarest label, "
+            f"{str(evaluation.rare_label)!r}, in their set."
+        )
+    print_text(
+        f"Sets: {percent(evaluation.single)} hold one label, {percent(evaluation.multiple)} several "
+        f"and {percent(evaluation.empty)} none."
+    )
+
+
+def _cells(rate: ErrorRate) -> tuple[str, ...]:
+    interval = " to ".join(map(percent, rate.interval)) if rate.rows else "-"
+    return f"{rate.rows:,}", f"{rate.missed:,}", percent(rate.error), interval, level(rate.alpha)
+
+
+def _verdict_sentences(evaluation: Evaluation) -> list[str]:
+    meanings = {
+        Verdict.BROKEN: "The promise is broken for {}: chance cannot explain so many misses. "
+        "These rows are probably not drawn like the training rows.",
+        Verdict.ABOVE_ALPHA: "The error for {} is above alpha by more than chance explains, though not clearly above "
+        "the proven bound. These rows may differ from the training rows.",
+        Verdict.KEPT: "The promise is kept for {}, allowing for chance in the test and calibration rows.",
+        Verdict.NO_PROMISE: "The model promises nothing for {}.",
+        Verdict.NO_ROWS: "There are no rows of {} to judge.",
+    }
+    sentences = []
+    for verdict, meaning in meanings.items():
+        if evaluation.overall.bound is not None and evaluation.overall.verdict == verdict:
+            sentences.append(meaning.format("all rows together"))
+        if labels := [label for label, own in evaluation.classes.items() if own.verdict == verdict]:
+            sentences.append(meaning.format(f"{'class' if len(labels) == 1 else 'classes'} {listed(labels)}"))
     return sentences

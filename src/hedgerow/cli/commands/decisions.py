@@ -1,0 +1,88 @@
+"""The commands that weigh a table's rows against each other, and so cannot answer batch by batch."""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+from hedgerow.cli.options import NEEDS_ATTENTION, Inputs, Keep, Output
+from hedgerow.cli.printing import print_note
+
+WantedLabels = Annotated[
+    list[str] | None,
+    Option("--wanted", metavar="LABEL", help="A class to catch. Repeatable. Default: all but the commonest."),
+]
+
+
+def triage(
+    *,
+    budget: Annotated[float | None, Option(metavar="SHARE", help="The share of rows that can be reviewed.")] = None,
+    miss_rate: Annotated[
+        float | None, Option(metavar="SHARE", help="The share of a wanted class that may be accepted.")
+    ] = None,
+    false_flags: Annotated[
+        float, Option(metavar="SHARE", help="The share of another class that may be flagged; 0 flags nothing.")
+    ] = 0.01,
+    wanted: WantedLabels = None,
+    output: Output = None,
+    keep: Keep = None,
+    inputs: Inputs,
+) -> None:
+    """Accept, review or flag each row, within a review budget.
+
+    With --budget, it states the miss rate that the budget buys. With --miss-rate too, it keeps the miss rate, and exits
+    with status 3 if that takes more than the budget.
+    """
+    from hedgerow.analysis.triage import triage
+
+    job = inputs.open(output)
+    table = job.score(keep or ())
+    result = triage(
+        job.model, table.prediction, budget=budget, miss_rate=miss_rate, wanted=wanted or None, false_flags=false_flags
+    )
+    job.write(table.kept, result.columns())
+    for line in str(result).splitlines():
+        print_note(line)
+    if not result.within_budget:
+        raise Exit(NEEDS_ATTENTION)
+
+
+def shortlist(
+    *,
+    fdr: Annotated[float, Option(metavar="SHARE", help="The share of the list that may be wrong, on average.")] = 0.1,
+    wanted: WantedLabels = None,
+    output: Output = None,
+    keep: Keep = None,
+    inputs: Inputs,
+) -> None:
+    """List the surest cases, with a bounded share of false ones."""
+    from hedgerow.analysis.shortlist import shortlist
+
+    job = inputs.open(output)
+    table = job.score(keep or ())
+    result = shortlist(job.model, table.prediction, fdr=fdr, wanted=wanted or None)
+    job.write(table.kept, result.columns(), result.positions)
+    print_note(str(result))
+
+
+def suggest(
+    *,
+    count: Annotated[int, Option(metavar="N", min=1, help="How many rows to list.")] = 100,
+    output: Output = None,
+    inputs: Inputs,
+) -> None:
+    """List the unlabelled rows that fit no class well, to be labelled.
+
+    Their labels may train a model, but must never calibrate one.
+    """
+    from hedgerow.analysis.labelling import suggest
+    from hedgerow.cli.jobs import PICKED
+
+    job = inputs.open(output)
+    table = job.score(None)
+    positions = suggest(job.model, table.prediction, count)
+    results = {"credibility": table.prediction.p[positions].max(axis=1), PICKED: ["credibility"] * len(positions)}
+    job.write(table.kept, results, positions)
+    print_note(
+        "These rows are not a random sample, so they must not calibrate a model. After fitting on their labels, run "
+        "'update --replace' on rows drawn at random."
+    )

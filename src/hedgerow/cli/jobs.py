@@ -1,0 +1,216 @@
+"""Read the tables of a command, pass them through a model, and write the results. Not imported for ``--help``."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, fields, replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hedgerow.cli.model_options import ModelOptions
+from hedgerow.cli.options import Inputs, Roles
+from hedgerow.conformal.pvalues import Alpha
+from hedgerow.core.errors import HedgerowError, require, rows_from
+from hedgerow.core.progress import track
+from hedgerow.core.rows import Rows
+from hedgerow.core.types import Ints
+from hedgerow.encoding.containers import Table, view
+from hedgerow.encoding.names import find_column, kept_names, split_columns
+from hedgerow.encoding.options import ReadOptions, ReadState
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.prediction import Prediction
+from hedgerow.modelfile import load
+from hedgerow.tables.labels import file_labels, label_codes
+from hedgerow.tables.reading import BATCH_ROWS, read_batches, source_name
+from hedgerow.tables.writing import check_destination, write_batches
+
+# The column in which 'suggest' marks its rows, so that 'update' and 'monitor' can tell that they were picked.
+PICKED = "picked_by"
+# Results have a column for each class, so a batch has fewer rows where classes are many.
+_BATCH_RESULTS = 2_000_000
+_PROGRESS_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A whole table split by the roles of its columns. Each series keeps its column's name."""
+
+    X: Table
+    y: pl.Series
+    groups: pl.Series | None = None
+    clusters: pl.Series | None = None
+
+
+class Scored(NamedTuple):
+    """A whole table's prediction and the columns that were kept of it; if labelled, its class numbers and groups."""
+
+    prediction: Prediction
+    kept: pl.DataFrame
+    codes: Ints
+    groups: pl.Series | None
+
+
+class Job:
+    """A saved model, the table to use it on, and the destination of the results."""
+
+    def __init__(self, inputs: Inputs, output: str | None, protected: Sequence[str]) -> None:
+        check_destination(output, protected)
+        self.model, self.data, self.output = load(inputs.model_path), inputs.data, output
+        self.model.n_jobs = inputs.threads or -1  # This machine's cores, whatever the model was fitted with.
+        self.options = inputs.read_options()
+        self._state = ReadState(self.options)
+
+    def batches(self) -> Iterator[tuple[pl.DataFrame, Rows]]:
+        """Each batch as read and as encoded."""
+        size = min(BATCH_ROWS, _BATCH_RESULTS // len(self.model.classes_))
+        for batch in _tracked(self.data, self._state, "Scoring", size):
+            yield batch, self.model.fitted_.rows(view(batch, self._state))
+
+    def codes(self, labels: pl.Series) -> Ints:
+        """The class numbers of the current batch's labels."""
+        with rows_from(self._state.rows_before):
+            return label_codes(self.model.classes_, labels)
+
+    def stream(self, results: Callable[[Rows], Mapping[str, Any]], keep: Sequence[str] | None) -> None:
+        """Write the kept columns and the ``results`` of each batch, in order."""
+        write_batches((_beside_kept(batch, keep or (), results(rows)) for batch, rows in self.batches()), self.output)
+
+    def score(self, keep: Sequence[str] | None, alpha: Alpha | None = None, target: str | None = None) -> Scored:
+        """Score the whole table. Only the results and the columns in ``keep`` are held in memory; None holds all."""
+        parts, kept, codes, groups = [], [], [np.zeros(0, np.int64)], []
+        for batch, rows in self.batches():
+            require(batch.height, f"There are no rows in {source_name(self.data)}.")
+            if target is not None:
+                codes.append(self.codes(batch[find_column(batch.columns, target)]))
+                groups += [] if (own := self._groups(batch)) is None else [own]
+            kept.append(batch if keep is None else _beside_kept(batch, keep, {}))
+            parts.append(self.model.assess_rows(rows, alpha))
+        return Scored(_joined(parts), pl.concat(kept), np.concatenate(codes), pl.concat(groups) if groups else None)
+
+    def write(self, kept: pl.DataFrame, results: Mapping[str, Any], positions: Ints | None = None) -> None:
+        """Write the kept columns and the results: of all rows, or of those at ``positions`` with their numbers."""
+        if positions is not None:
+            kept, results = kept[positions] if kept.width else kept, {"row": positions + 1, **results}
+        write_batches([_beside_kept(kept, kept.columns, results)], self.output)
+
+    def labelled(self, data: str, target: str | None, calibrates: bool = False) -> Labelled:
+        """A whole labelled table. The model finds its own columns among all of them."""
+        frame, state = _read_whole(data, self.options)
+        if calibrates:
+            _refuse_picked(frame)
+        return Labelled(view(frame, state), frame[find_column(frame.columns, self.target(target))], self._groups(frame))
+
+    def row(self, number: int) -> Table:
+        """One row of the table, counted from 1."""
+        state = ReadState(self.options)
+        for batch in read_batches(self.data, state):
+            if number <= (passed := state.rows_before + batch.height):
+                return view(batch.slice(number - state.rows_before - 1, 1), replace(state, rows_before=number - 1))
+        raise HedgerowError(f"There is no row {number:,}: {source_name(self.data)} has {passed:,}.")
+
+    def labels_if_any(self, frame: pl.DataFrame, named: str | None) -> pl.Series | None:
+        """For rows drawn at random: the column that was named, or else the model's own target if it holds labels."""
+        _refuse_picked(frame)
+        if named is not None:
+            return frame[find_column(frame.columns, named)]
+        name = self.model.metadata.get("target", "").casefold()
+        columns = [frame[each] for each in frame.columns if name and each.casefold() == name]
+        return columns[0] if columns and columns[0].null_count() < frame.height else None
+
+    def target(self, named: str | None) -> str:
+        """The column of true labels: the one named, or else the one that the model was fitted on."""
+        name = named or self.model.metadata.get("target", "")
+        require(name, "The model does not record its target column: name it with --target.")
+        return name
+
+    def _groups(self, frame: pl.DataFrame) -> pl.Series | None:
+        name = self.model.metadata.get("group")
+        return frame[name] if name in frame.columns else None
+
+
+def read_training(data: str, options: ReadOptions, roles: Roles, cluster_column: str | None) -> Labelled:
+    """A whole training table. Columns that have a role are not among the features."""
+    frame, state = _read_whole(data, options)
+    cluster = cluster_column and find_column(frame.columns, cluster_column)
+    dropped = [*(roles.drop or ()), *([cluster] if cluster else [])]
+    features, target, group = split_columns(frame.columns, roles.target, dropped, roles.group)
+    groups, clusters = (frame[name] if name else None for name in (group, cluster))
+    return Labelled(view(frame[features], state), file_labels(frame[target]), groups, clusters)
+
+
+def fit_on_cluster(
+    data: str, reading: ReadOptions, roles: Roles, options: ModelOptions, scheduler: str
+) -> ConformalForestClassifier:
+    """Fit on a training table that Dask's workers read."""
+    require(options.cluster_column is None, "--cluster-column cannot be combined with --scheduler.")
+    require(roles.group is None, "--group cannot be combined with --scheduler.")
+
+    from hedgerow.distributed import fit_files
+    from hedgerow.distributed.parquet import ParquetTable
+
+    table = ParquetTable(data, reading)
+    features, target, _ = split_columns(table.empty.native.columns, roles.target, roles.drop or ())
+    labels: set[str] = set()
+    # A pass over the table is worth making only for options that name labels.
+    if any("=" in text for text in (*(options.alpha or ()), *(options.theta or ()))):
+        for batch in read_batches(data, state := ReadState(reading)):
+            with rows_from(state.rows_before):
+                labels.update(file_labels(batch[target]).unique())
+    model = options.build_for(features, sorted(labels))
+    return fit_files(model, table, target=target, drop=roles.drop or (), scheduler=scheduler)
+
+
+def _refuse_picked(table: pl.DataFrame) -> None:
+    require(
+        PICKED not in table.columns,
+        f"Column {PICKED!r} shows that 'suggest' picked these rows, so they are not a random sample and would void the "
+        "bound. Add them to the training table, fit again, and run 'update --replace' on rows drawn at random.",
+    )
+
+
+def _read_whole(data: str, options: ReadOptions) -> tuple[pl.DataFrame, ReadState]:
+    state = ReadState(options)
+    frame = pl.concat(_tracked(data, state, "Reading"))
+    require(frame.height, f"There are no rows in {source_name(data)}.")
+    return frame, state
+
+
+def _tracked(data: str, state: ReadState, task: str, batch_rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
+    """Yield a file's batches, and show how much of it has been dealt with.
+
+    A file of one batch gets no bar here, which leaves room for the finer one of the work on that batch.
+    """
+    batches = read_batches(data, state, batch_rows=batch_rows)
+    first = next(batches)
+    if state.share_read is None or state.share_read > 1 - 1 / _PROGRESS_STEPS:
+        yield first
+        yield from track(batches, None, task)
+        return
+    steps: Any = track(range(_PROGRESS_STEPS), _PROGRESS_STEPS, task)
+    with closing(steps):
+        done = next(steps)
+        for batch in chain([first], batches):
+            yield batch
+            while done < min(int(state.share_read * _PROGRESS_STEPS), _PROGRESS_STEPS - 1):
+                done = next(steps)
+
+
+def _joined(parts: list[Prediction]) -> Prediction:
+    """One prediction from those of consecutive batches. Every field but two has an entry for each row, or is None."""
+    names = {field.name for field in fields(Prediction)} - {"classes", "alphas"}
+    by_row = [name for name in names if getattr(parts[0], name) is not None]
+    return replace(parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in by_row})
+
+
+def _beside_kept(batch: pl.DataFrame, keep: Sequence[str], results: Mapping[str, Any]) -> pl.DataFrame:
+    kept = {written: batch[name] for name, written in kept_names(batch.columns, keep, results).items()}
+    return pl.DataFrame(kept | {name: _series(values) for name, values in results.items()})
+
+
+def _series(values: Any) -> pl.Series:
+    # Left to itself, polars keeps Python objects as they are, and cannot tell the type of an empty column of them.
+    if isinstance(values, np.ndarray) and values.dtype == object:
+        return pl.Series(values=[None if value is None else str(value) for value in values], dtype=pl.String)
+    return pl.Series(values=values)
