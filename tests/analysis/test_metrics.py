@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import binomtest
 
 from hedgerow import ConformalForestClassifier, HedgerowError, RandomForest, metrics
-from hedgerow.metrics.verdicts import Verdict, chance_of_misses, judge
+from hedgerow.metrics.verdicts import Claim, Verdict, chance_of_misses, judge
 
 CODES = np.array([0, 0, 0, 0, 1])
 SETS = np.array([[1, 0, 0], [1, 1, 0], [0, 0, 0], [0, 1, 0], [1, 1, 1]], bool)
@@ -21,10 +21,6 @@ def blobs(rows, seed, gap=2.0):
 def fitted(**settings):
     settings = {"calibration": "split", "random_state": 0} | settings
     return ConformalForestClassifier(RandomForest(30), **settings).fit(*blobs(2000, 0))
-
-
-def missing(count, rows):
-    return np.arange(rows) < count
 
 
 def test_each_metric_on_a_table_worked_by_hand():
@@ -54,25 +50,25 @@ def test_the_chance_of_misses_is_that_of_simulated_ranks():
     pools, new = random.random((8000, 39, 1)), random.random((8000, 1, 50))
     counts = (((pools >= new).sum(axis=1) + 1) / 40 <= 0.1).sum(axis=1)
     for count in (1, 5, 10, 14):
-        assert chance_of_misses(count, 50, 0.1, 39) == pytest.approx((counts >= count).mean(), abs=4 * 0.5 / 8000**0.5)
+        assert chance_of_misses(count, 50, 0.1, Claim(0.1, 0.1, 39)) == pytest.approx(
+            (counts >= count).mean(), abs=4 * 0.5 / 8000**0.5
+        )
 
 
 def test_the_verdict_allows_for_a_small_calibration_set():
     # 9% of 10,000 rows is far outside the binomial interval around 5%, but ordinary after 40 calibration rows.
-    assert judge(missing(900, 10_000), 0.05, 0.05, 40) == Verdict.KEPT
-    assert judge(missing(900, 10_000), 0.05, 0.05, 10_000) == Verdict.BROKEN
-    assert judge(missing(900, 10_000), 0.05, 0.1, 10_000) == Verdict.ABOVE_ALPHA
+    assert judge(0.09, 10_000, Claim(0.05, 0.05, 40)) == Verdict.KEPT
+    assert judge(0.09, 10_000, Claim(0.05, 0.05, 10_000)) == Verdict.BROKEN
+    assert judge(0.09, 10_000, Claim(0.05, 0.1, 10_000)) == Verdict.ABOVE_ALPHA
 
 
-def test_a_pool_too_small_to_miss_is_excused_only_by_smoothing():
-    assert judge(missing(1, 20), 0.05, 0.05, 10) == Verdict.BROKEN
-    assert judge(missing(1, 20), 0.05, 0.05, 10, smoothed=True) == Verdict.KEPT
+def test_a_pool_too_small_to_miss_is_not_excused():
+    assert judge(1 / 20, 20, Claim(0.05, 0.05, 10)) == Verdict.BROKEN
 
 
-def test_rows_of_one_group_count_as_one_piece_of_evidence():
-    assert judge(missing(100, 1000), 0.05, 0.05, 5000) == Verdict.BROKEN
-    assert judge(missing(100, 1000), 0.05, 0.05, 5000, groups=np.arange(1000) // 50) == Verdict.KEPT
-    assert judge(missing(100, 1000), 0.05, 0.05, 5000, groups=np.arange(1000)) == Verdict.BROKEN
+def test_a_promise_for_this_very_model_is_judged_against_alpha_itself():
+    assert judge(0.093, 10_000, Claim(0.05, 0.05, 45)) == Verdict.KEPT
+    assert judge(0.093, 10_000, Claim(0.05, 0.05, 45, for_this_model=True)) == Verdict.BROKEN
 
 
 def test_an_evaluation_agrees_with_the_sets():

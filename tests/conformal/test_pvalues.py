@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 from hedgerow import HedgerowError, rows_needed
-from hedgerow.conformal.pools.base import Examples
+from hedgerow.conformal.measures.votes import Probability
+from hedgerow.conformal.pools.base import Examples, Scoring
 from hedgerow.conformal.pools.scores import ScorePool
 from hedgerow.conformal.pvalues import Ranks, best_labels, class_alphas, confidence_and_credibility, p_values
 
@@ -12,7 +13,7 @@ CLASSES = np.array(["fraud", "ok"])
 
 def ranks_among(scores, new):
     pool = ScorePool.of(Examples(np.array(scores, float), np.zeros(len(scores), int)), 1)
-    return pool.rank_scores(np.array(new, float).reshape(-1, 1), False)
+    return pool.rank_scores(np.array(new, float).reshape(-1, 1), Scoring(Probability(), False, np.arange(1)))
 
 
 def test_a_score_between_two_others():

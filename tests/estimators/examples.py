@@ -37,3 +37,7 @@ def fitted(X, y, groups=None, **settings):
 def assert_well_formed(p, rows, classes):
     assert p.shape == (rows, classes)
     assert ((p > 0) & (p <= 1)).all()
+
+
+# As in scikit-learn's own forests: bags are drawn from rows, so a weight of 2 is not the same draw as two rows.
+REPEATS_DIFFER = {f"check_sample_weight_equivalence_on_{kind}_data": "bags are random" for kind in ("dense", "sparse")}

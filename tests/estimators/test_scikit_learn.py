@@ -9,12 +9,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hedgerow import ConformalForestClassifier, KProx, LocalClusters, RandomForest
-from tests.estimators.examples import blobs, claims, fitted, small_model
+from tests.estimators.examples import REPEATS_DIFFER, blobs, claims, fitted, small_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::hedgerow.HedgerowWarning")
 
 
-@parametrize_with_checks([ConformalForestClassifier()])
+@parametrize_with_checks([ConformalForestClassifier()], expected_failed_checks=lambda _: REPEATS_DIFFER)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

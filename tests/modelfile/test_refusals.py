@@ -104,3 +104,10 @@ def test_seeded_corruptions_are_refused_or_harmless():
     outcomes, _ = corrupt_models.run(range(200))
     assert all(outcomes[way, "refused at load"] for way in ("bytes", "arrays", "json"))
     assert outcomes["arrays", "well-formed"]
+
+
+def test_a_field_that_a_file_lacks_takes_its_default(path):
+    X = corrupt_models.example_table(5, 1)[0]
+    expected = load(path).predict_p(X)
+    rewrite(path, lambda manifest, _: stage(manifest)["calibrator"]["fields"]["pools"][0]["fields"].pop("weights"))
+    np.testing.assert_array_equal(load(path).predict_p(X), expected)

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hedgerow import ConformalForestClassifier, HedgerowError, RandomForest
+from tests.estimators.examples import REPEATS_DIFFER
 
 pytestmark = pytest.mark.filterwarnings("ignore::hedgerow.HedgerowWarning")
 each_forest = pytest.mark.parametrize("forest", [None, RandomForest(40)], ids=["default", "breiman"])
@@ -21,7 +22,7 @@ def held_out_auc(forest, X, y):
     return roc_auc_score(y[half:], -model.assess(X[half:]).scores[:, 1])
 
 
-@parametrize_with_checks([RandomForest(10)])
+@parametrize_with_checks([RandomForest(10)], expected_failed_checks=lambda _: REPEATS_DIFFER)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -15,7 +15,7 @@ from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Floats
 from hedgerow.encoding.frames import column_text, take_rows
 from hedgerow.encoding.names import listed
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
 
 
@@ -48,15 +48,14 @@ class Explanation:
     influences: list[Influence]
 
 
-def explain(
-    model: ConformalForestClassifier, row: Any, X: Any, y: Any, *, neighbours: int = 3, columns: int = 5
-) -> Explanation:
+def explain(model: Any, row: Any, X: Any, y: Any, *, neighbours: int = 3, columns: int = 5) -> Explanation:
     """Explain the answer for ``row``, a table of one row, with the help of the labelled table ``X``, ``y``.
 
     The result has up to ``neighbours`` similar rows of each class, and the ``columns`` that moved the score most.
     Both describe the forest. They carry no guarantee, and say nothing about causes.
     """
     neighbours, columns = whole_number("neighbours", neighbours), whole_number("columns", columns)
+    model = as_classifier(model)
     schema, classes = model.fitted_.schema, model.classes_.tolist()
     one = model.fitted_.rows(row)
     require(len(one) == 1, f"explain takes one row at a time, not {len(one):,}")
@@ -72,7 +71,7 @@ def explain(
         if near[position] > 0
     ]
     best = int(best_labels(prediction.p, prediction.scores)[0])
-    effects, cells = influences(model, one, known.rows, best), schema.select(row)
+    effects, cells = influences(model, one, known.rows, best), schema.select(model.fitted_.transformed(row))
     moved = [
         Influence(
             schema.names[column] if schema.names else f"x{column}",
@@ -100,10 +99,16 @@ def _answer(prediction: Prediction, order: list[int]) -> str:
 
 def _in_words(model: ConformalForestClassifier, prediction: Prediction, place: int) -> str:
     label, p, alpha = prediction.classes.tolist()[place], prediction.p[0, place], prediction.alphas[place]
-    marginal = model.calibration_.scoring.marginal
-    pool = "calibration rows fit their class" if marginal else f"known {label!r} rows fit that class"
+    scoring = model.calibration_.scoring
+    pool = "calibration rows fit their class" if scoring.mixes_classes else f"known {label!r} rows fit that class"
     sizes = model.calibration_.class_sizes()
-    at_floor = len(sizes) == 1 and p <= 1 / ((sizes.sum() if marginal else sizes[0, place]) + 1) < 1
+    if (weight := model.fitted_.weight) is not None:
+        pool = f"total {weight!r} is in rows that fit their class"
+    at_floor = (
+        len(sizes) == 1
+        and not weight
+        and p <= 1 / (sizes[0, scoring.pool_numbers == scoring.pool_numbers[place]].sum() + 1) < 1
+    )
     comparison = f"none of the {pool}" if at_floor else f"about {100 * p:.3g}% of the {pool}"
     verdict = "stays in the set" if p > alpha else "is ruled out"
     return f"{label!r} {verdict} (p = {p:.3g}, alpha = {alpha:g}): {comparison} as badly as this row does, or worse."

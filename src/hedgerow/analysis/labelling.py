@@ -1,16 +1,18 @@
 """Choose the rows most worth labelling, and calibrate a model afresh once it has learnt from them."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import make_pipeline
 
 from hedgerow.analysis.wanted import assessed
 from hedgerow.conformal.guarantees import note_shortfalls
 from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.classifier import as_classifier
 from hedgerow.estimators.prediction import Prediction
 
 
@@ -23,23 +25,24 @@ def least_credible(prediction: Prediction, count: int) -> Ints:
     return low[np.lexsort((-prediction.scores[low].min(axis=1), credibility[low]))[:count]]
 
 
-def suggest(model: ConformalForestClassifier, X: Any, count: int = 100) -> Ints:
+def suggest(model: Any, X: Any, count: int = 100) -> Ints:
     """The positions of the rows of ``X`` that fit every class worst, the worst first.
 
     These rows are not a random sample. Their labels may grow a forest but must never calibrate one, and ``fit``
     calibrates on all that it is given. So after fitting on them, ``recalibrate`` on rows that were drawn at random.
     """
-    return least_credible(assessed(model, X), whole_number("count", count))
+    return least_credible(assessed(as_classifier(model, by_rows=True), X), whole_number("count", count))
 
 
-def recalibrate(model: ConformalForestClassifier, X: Any, y: Any, groups: Any = None) -> ConformalForestClassifier:
+def recalibrate(model: Any, X: Any, y: Any, groups: Any = None) -> Any:
     """A copy of ``model`` with the same forest, calibrated on these rows alone. Of several folds, it keeps the first.
 
     The rows must be new to the model and drawn like future rows. What the forest was grown on no longer matters to
     the bound, so this repairs it after drift, and after training on rows that were picked.
     """
-    fitted = model.fitted_.calibrated_on(model.fitted_.sample(X, y, groups), True, count_threads(model.n_jobs))
-    fresh = copy(model).set_fitted(fitted)
-    fresh.metadata = model.metadata
+    inner = as_classifier(model)
+    fitted = inner.fitted_.calibrated_on(inner.fitted_.sample(X, y, groups), True, count_threads(inner.n_jobs))
+    fresh = copy(inner).set_fitted(replace(fitted, steps=None))
+    fresh.metadata = inner.metadata
     note_shortfalls(fresh.guarantees_, fresh.smoothing)
-    return fresh
+    return make_pipeline(*fitted.steps, fresh) if fitted.steps else fresh

@@ -11,22 +11,23 @@ from hedgerow.core.errors import collected_notes, note, require
 from hedgerow.core.progress import track
 from hedgerow.encoding.frames import count_rows, take_rows
 from hedgerow.estimators.base import require_same_length
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.classifier import as_classifier
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.tables.labels import label_codes
 
 
 @collected_notes(note)
-def predict_online(model: ConformalForestClassifier, X: Any, y: Any, alpha: Alpha | None = None) -> Trial:
+def predict_online(model: Any, X: Any, y: Any, alpha: Alpha | None = None) -> Trial:
     """Predict the rows in order, each with the labels of all before it. ``model`` itself learns nothing.
 
     Transductive and local models grow their forests on the rows learnt; the other schemes only calibrate on them.
     """
+    model = as_classifier(model, by_rows=True)
     alphas = model.alphas(alpha)
     require(not model.fitted_.grouped, "the online protocol learns row by row, so it cannot keep groups apart")
     truth = label_codes(model.classes_, y)
     require_same_length(count_rows(X), y=truth)
-    model.schema_.encode(X)  # Whatever is wrong or new in the table is said now, and of all its rows.
+    model.fitted_.rows(X)  # Whatever is wrong or new in the table is said now, and of all its rows.
     # add_calibration replaces the model's parts and never changes them, so a shallow copy is enough.
     learner = copy(model)
     p, scores = np.empty((2, len(truth), len(model.classes_)))

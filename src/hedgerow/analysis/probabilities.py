@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from hedgerow.conformal.measures.votes import Probability, RfP
+from hedgerow.conformal.measures.votes import GivenScore, Probability, RfP
 from hedgerow.core.errors import require
 from hedgerow.core.rows import Rows
 from hedgerow.core.settings import check_level, class_position
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.names import listed
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
+
+_KNOT_SHARES = 1 / (1 + np.exp(-np.linspace(-10, 10, 401)))
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,13 @@ class Probabilities:
     model: ConformalForestClassifier
     low: Floats
     high: Floats
+    # For scores that are not shares: for each class, some of its quantiles, by which they become shares.
+    knots: Floats | None = None
 
     @classmethod
     def calibrate(
         cls,
-        model: ConformalForestClassifier,
+        model: Any,
         X: Any = None,
         y: Any = None,
         *,
@@ -38,25 +42,31 @@ class Probabilities:
         The class ratio is that of the table, or of the rows that the model was given. Where that is not the real one,
         give ``prevalence``, such as ``{"fraud": 0.002}``; the classes not named share the rest as before.
         """
-        classes = model.fitted_.classes
+        model = as_classifier(model, by_rows=True)
+        classes = model.classes_
         require((X is None) == (y is None), "give both a table and its labels, or neither")
         if X is None:
-            shares, labels = _own_shares(model)
+            shares, labels, counts = _own_shares(model)
         else:
             sample = model.fitted_.sample(X, y)
             shares, labels = model.calibration_.shares(sample.rows, count_threads(model.n_jobs)), sample.labels
-        sizes = np.bincount(labels, minlength=len(classes))
+            counts = np.ones(len(labels))
+        sizes = np.bincount(labels, counts, len(classes))
         require(sizes.all(), f"there are no rows of {listed(classes[sizes == 0].tolist())} to calibrate on")
         ratio = _class_ratio(model.class_counts_ if X is None else sizes, prevalence or {}, classes)
         # Pools are filled class by class, so a row stands for as many real rows as its class has for each one here.
-        weights = (ratio / sizes)[labels]
+        weights = (ratio / sizes)[labels] * counts
+        knots = None
+        if model.fitted_.precomputed:
+            knots = np.quantile(shares, _KNOT_SHARES, axis=0, method="nearest").T
+            shares = _as_shares(shares, knots)
         low, high = np.empty((2, len(classes), CELLS))
         for label in range(len(classes)):
             cells, own = cells_of(shares[:, label]), labels == label
             ones, totals = np.bincount(cells, weights * own, CELLS), np.bincount(cells, weights, CELLS)
             low[label] = fit_with_one_more(ones, totals, 0, weights[~own].mean())
             high[label] = fit_with_one_more(ones, totals, 1, weights[own].mean())
-        return cls(model, low, high)
+        return cls(model, low, high, knots)
 
     def predict(self, X: Any) -> Floats:
         """The probability of each class, as (rows, classes). Each row sums to 1."""
@@ -75,15 +85,19 @@ class Probabilities:
         }
 
     def _estimates(self, rows: Rows) -> tuple[Floats, Floats, Floats]:
-        where = (
-            np.arange(len(self.low)),
-            cells_of(self.model.calibration_.shares(rows, count_threads(self.model.n_jobs))),
-        )
+        shares = self.model.calibration_.shares(rows, count_threads(self.model.n_jobs))
+        where = np.arange(len(self.low)), cells_of(shares if self.knots is None else _as_shares(shares, self.knots))
         single = merged(self.low, self.high)[where]
         return single / single.sum(axis=1, keepdims=True), self.low[where], self.high[where]
 
 
-def _class_ratio(counts: Ints, prevalence: Mapping[Any, float], classes: Array) -> Floats:
+def _as_shares(scores: Floats, knots: Floats) -> Floats:
+    """Scores on any scale as their ranks among the knots, which keeps their order."""
+    places = [own.searchsorted(column, "right") for own, column in zip(knots, scores.T, strict=True)]
+    return np.asarray(_KNOT_SHARES[np.maximum(np.transpose(places) - 1, 0)])
+
+
+def _class_ratio(counts: Array, prevalence: Mapping[Any, float], classes: Array) -> Floats:
     require(isinstance(prevalence, Mapping), f"prevalence={prevalence!r} is not allowed: give {{label: share}}")
     ratio = np.zeros(len(classes))
     for label, share in prevalence.items():
@@ -95,12 +109,15 @@ def _class_ratio(counts: Ints, prevalence: Mapping[Any, float], classes: Array) 
     return ratio
 
 
-def _own_shares(model: ConformalForestClassifier) -> tuple[Floats, Ints]:
-    """The shares and labels of the model's calibration rows. A pool keeps only the share of a row's own class."""
-    examples = model.calibration_.examples()
+def _own_shares(model: ConformalForestClassifier) -> tuple[Floats, Ints, Floats]:
+    """The calibration rows' shares, labels and weights. A pool keeps only the share of a row's own class."""
+    examples, given = model.calibration_.examples(), model.fitted_.precomputed
+    total = 1.0 if given is None else given.total
     obstacles = {
         "more than two classes": len(model.classes_) > 2,
-        "a measure other than probability or rfP": type(model.calibration_.scoring.measure) not in (Probability, RfP),
+        "a measure other than probability or rfP": type(model.calibration_.scoring.measure)
+        not in (Probability, RfP, GivenScore),
+        "two scores that do not add up to the same in every row": total is None,
         "segments": model.fitted_.segments.names,
         "groups": model.fitted_.grouped,
     }
@@ -110,8 +127,8 @@ def _own_shares(model: ConformalForestClassifier) -> tuple[Floats, Ints]:
             f"a model with {obstacle} cannot calibrate probabilities on its own rows: "
             "give a labelled table that it has not seen (--labelled)",
         )
-    own, labels = 1 - examples.scores[:, None], examples.labels
-    return np.where(labels[:, None] == [0, 1], own, 1 - own), labels
+    own, labels = (given is None) - examples.scores[:, None], examples.labels
+    return np.where(labels[:, None] == [0, 1], own, cast(float, total) - own), labels, examples.all_weights()[:, 0]
 
 
 # Cells are equally wide in log-odds, so the ends keep their resolution. They are fixed before any row is seen, which

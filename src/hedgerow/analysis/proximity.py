@@ -13,7 +13,7 @@ from hedgerow.core.rows import Rows, level_cap
 from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import count_threads, cut_evenly, run_each
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 
 _BLOCK_ROWS = 8192
 
@@ -47,14 +47,13 @@ class ProximityMap:
     shown: float
 
 
-def proximity_map(
-    model: ConformalForestClassifier, X: Any, y: Any, mark: Any = None, *, most_rows: int = 600
-) -> ProximityMap:
+def proximity_map(model: Any, X: Any, y: Any, mark: Any = None, *, most_rows: int = 600) -> ProximityMap:
     """Classical scaling of up to ``most_rows`` rows, drawn evenly from the classes, and of the rows of ``mark``.
 
     One minus the proximity is a squared Euclidean distance, so the map is the two leading principal components of the
     doubly centred proximities (Bhattacharyya, section 3.1).
     """
+    model = as_classifier(model, by_rows=True)
     sample, most_rows = model.fitted_.sample(X, y), whole_number("most_rows", most_rows, 3, 5000)
     classes, rows, labels = model.classes_, sample.rows, sample.labels
     each = max(1, int(min(level_cap(np.bincount(labels, minlength=1), most_rows), most_rows)))

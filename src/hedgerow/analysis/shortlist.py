@@ -11,7 +11,7 @@ from hedgerow.analysis.wanted import Wanted, assessed
 from hedgerow.core.errors import require
 from hedgerow.core.settings import check_level
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,13 @@ class Shortlist:
         )
 
 
-def shortlist(model: ConformalForestClassifier, X: Any, *, fdr: float = 0.1, wanted: Any = None) -> Shortlist:
+def shortlist(model: Any, X: Any, *, fdr: float = 0.1, wanted: Any = None) -> Shortlist:
     """The rows of ``X`` that are of a ``wanted`` class, with a false discovery rate of at most ``fdr``.
 
     This is the Benjamini-Hochberg procedure on the p-values of the *other* classes: a row is listed for being unlike
     all of them. ``X`` may be the result of ``model.assess``. By default, all classes but the commonest are wanted.
     """
+    model = as_classifier(model, by_rows=True)
     target, fdr, prediction = Wanted.of(model, wanted), check_level(fdr, "fdr"), assessed(model, X)
     p_other = target.sides(prediction)[1]
     require(len(p_other), "there are no rows to choose from")

@@ -8,8 +8,8 @@ import numpy as np
 from hedgerow.analysis.wanted import Wanted, assessed
 from hedgerow.core.errors import require
 from hedgerow.core.settings import check_level
-from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.core.types import Array, Floats
+from hedgerow.estimators.classifier import as_classifier
 
 DECISIONS = np.array(["accept", "review", "flag"], object)
 _ACCEPT, _REVIEW, _FLAG = range(3)
@@ -57,8 +57,8 @@ class Triage:
         each = "each of " if len(self.wanted.labels) > 1 else ""
         lines = [
             f"Of {rows:,} rows: {shares}.",
-            f"On average, at most {self.miss_rate:.1%} of {each}{self.wanted.name} is accepted, and at most "
-            f"{self.false_flags:.1%} of any other class is flagged.",
+            f"On average, at most {self.miss_rate:.1%} of {self.wanted.unit}{each}{self.wanted.name} is "
+            f"accepted, and at most {self.false_flags:.1%} of {self.wanted.unit}any other class is flagged.",
         ]
         if not self.within_budget:
             lines.append(
@@ -70,7 +70,7 @@ class Triage:
 
 
 def triage(
-    model: ConformalForestClassifier,
+    model: Any,
     X: Any,
     *,
     budget: float | None = None,
@@ -89,6 +89,7 @@ def triage(
     wanted : the label or labels to catch; by default, all but the commonest.
     false_flags : the share of each other class that may be flagged without review; 0 flags nothing.
     """
+    model = as_classifier(model)
     target = Wanted.of(model, wanted)
     budget = None if budget is None else check_level(budget, "budget")
     miss_rate = None if miss_rate is None else check_level(miss_rate, "miss_rate")
@@ -120,7 +121,7 @@ def _level_within(falling: Floats, places: int) -> float:
     return 1.0 if places < 0 else float(falling[places]) if places < len(falling) else 0.0
 
 
-def _miss_rate_bought(falling: Floats, places: int, pool_sizes: Ints) -> float:
+def _miss_rate_bought(falling: Floats, places: int, pool_sizes: Floats) -> float:
     """A figure whose mean is at least the mean miss rate, although the level was chosen from these very p-values.
 
     The level itself would be too low, for two reasons. A wanted row helps to set the cut that it is judged by: the cut

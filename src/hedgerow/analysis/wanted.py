@@ -18,11 +18,13 @@ def assessed(model: ConformalForestClassifier, X: Any) -> Prediction:
     if not isinstance(X, Prediction):
         return model.assess(X)
     require(np.array_equal(X.classes, model.classes_), "the prediction has other classes than the model")
+    same_unit = (X.amounts is None) == (model.fitted_.weight is None)
+    require(same_unit, "this counts rows, and the prediction is weighted by amounts: give the table itself")
     return X
 
 
 def has_class_bounds(model: ConformalForestClassifier) -> bool:
-    return all(each.conditional == "class" and each.bound is not None for each in model.guarantees_.values())
+    return all(each.for_class for each in model.guarantees_.values())
 
 
 def wanted_columns(classes: Array, counts: Ints, wanted: Any) -> Bools:
@@ -38,11 +40,13 @@ def wanted_columns(classes: Array, counts: Ints, wanted: Any) -> Bools:
 
 @dataclass(frozen=True)
 class Wanted:
-    """Which classes are looked for, and the calibration rows of each segment and class."""
+    """Which classes are looked for, and the effective size of each segment's pool for each class."""
 
     labels: list[Any]
     columns: Bools
-    pool_sizes: Ints
+    pool_sizes: Floats
+    # What the miss rate is a share of, worded to come before a class's name.
+    unit: str
 
     @classmethod
     def of(cls, model: ConformalForestClassifier, wanted: Any) -> Self:
@@ -51,7 +55,10 @@ class Wanted:
             "this needs a bound for each class: fit with conditional='class' and any calibration but 'local'",
         )
         columns = wanted_columns(model.classes_, model.class_counts_, wanted)
-        return cls(model.classes_[columns].tolist(), columns, model.calibration_.class_sizes())
+        weight = model.fitted_.weight
+        sizes = model.calibration_.effective_sizes(weight is not None)
+        unit = "" if weight is None else f"the total {weight!r} of "
+        return cls(model.classes_[columns].tolist(), columns, sizes, unit)
 
     @property
     def name(self) -> str:

@@ -10,6 +10,7 @@ from hedgerow.conformal.pools.base import Evidence, Examples, Pool, Scoring
 from hedgerow.conformal.pools.neighbours import NeighbourPool
 from hedgerow.conformal.pools.paired import PairedPool
 from hedgerow.conformal.pools.scores import ScorePool
+from hedgerow.conformal.pools.tallies import Weighing
 from hedgerow.conformal.pvalues import Ranks
 from hedgerow.core.parts import Part
 from hedgerow.core.rows import members
@@ -59,3 +60,11 @@ class Calibrator(Part):
     def class_sizes(self) -> Ints:
         """The calibration rows of each segment and class."""
         return np.array([pool.class_sizes() for pool in self.pools])
+
+
+def check_measure(scoring: Scoring) -> None:
+    """Refuse a measure's bad settings now, rather than when a forest has been grown or a row is scored."""
+    if scoring.by_leaves:
+        Weighing(scoring, np.zeros(len(scoring.classes) + 1, np.int64), 100)
+    else:
+        scoring.scores(Evidence(np.eye(2, len(scoring.classes))))

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from hedgerow.conformal.measures.base import Measure, VoteMeasure
 from hedgerow.conformal.schemes import find_scheme
 from hedgerow.conformal.schemes.base import Calibration
 from hedgerow.core.errors import HedgerowWarning, note, require
 from hedgerow.core.settings import check_level, yes_or_no
-from hedgerow.core.types import Floats
+from hedgerow.core.types import Floats, Ints
 
 _MOST_NAMED = 5
 
@@ -23,13 +25,15 @@ class Guarantee:
     ----------
     calibration_rows : the size of the pool in which the class's p-values are ranked.
     scheme : how those rows were scored.
-    conditional : "class" if the promise holds within the class, "marginal" if only over all rows together.
+    conditional : "class" if the promise holds within the class, "marginal" if only over all rows together, and
+        "clustered" if over the rows of the classes in ``cluster`` together.
     alpha : the error level asked for.
     bound : the proven limit on the error, or None if the scheme has none.
     delta : if set, the bound holds for this very model with probability 1 - delta.
     min_alpha : the smallest level at which the class can be left out of a set without smoothing.
     rows_needed : the calibration rows that ``alpha`` needs for that.
     segments : the same promise within each segment, by name.
+    weight : the column of whose total alpha is a share, or None if it is a share of the rows.
     """
 
     calibration_rows: int
@@ -41,13 +45,23 @@ class Guarantee:
     min_alpha: float
     rows_needed: int
     segments: dict[str, "Guarantee"] = field(default_factory=dict)
+    weight: str | None = None
+    cluster: tuple[Any, ...] = ()
+
+    @property
+    def for_class(self) -> bool:
+        """Whether the bound is about this class alone."""
+        return self.bound is not None and (self.conditional == "class" or len(self.cluster) == 1)
 
 
-def check_delta(delta: Any, smoothing: Any, measure: Measure, schemes: Iterable[str] = ()) -> float | None:
+def check_delta(
+    delta: Any, smoothing: Any, measure: Measure, schemes: Iterable[str] = (), weighted: bool = False
+) -> float | None:
     """``delta``, if its bound can be given: that needs held-out scores that are independent of each other."""
     smoothed = yes_or_no("smoothing", smoothing)
     if delta is None:
         return None
+    require(not weighted, "delta bounds a share of rows, so it cannot be combined with weight")
     require(not smoothed, "delta and smoothing cannot be combined: set smoothing=False")
     require(
         isinstance(measure, VoteMeasure),
@@ -68,23 +82,26 @@ def _smallest_p(rows: int, delta: float | None) -> float:
     return 1 / (rows + 1) if delta is None or not rows else -math.expm1(math.log(delta) / rows)
 
 
-def guarantees(
-    calibration: Calibration, segments: Sequence[str], alphas: Floats, delta: float | None
-) -> dict[Any, Guarantee]:
-    scoring, sizes = calibration.scoring, calibration.class_sizes()
+def guarantees(calibration: Calibration, segments: Sequence[str], alphas: Floats, **terms: Any) -> dict[Any, Guarantee]:
+    """The promise for each class. ``terms`` are the fields that the calibration does not know."""
+    scoring, sizes, delta = calibration.scoring, calibration.class_sizes(), terms["delta"]
+    labels = scoring.classes.tolist()
 
-    def promise(label: int, class_sizes: Any) -> Guarantee:
-        rows = int(class_sizes.sum() if scoring.marginal else class_sizes[label])
-        scheme, alpha = calibration.schemes[label], float(alphas[label])
-        # A marginal pool's promise is about all rows, so the loosest level sets it.
-        bound = find_scheme(scheme).bound(float(alphas.max()) if scoring.marginal else alpha, rows, calibration.folds)
-        pool = "marginal" if scoring.marginal else "class"
-        return Guarantee(rows, scheme, pool, alpha, bound, delta, _smallest_p(rows, delta), rows_needed(alpha, delta))
+    def promise(label: int, class_sizes: Ints) -> Guarantee:
+        pooled = np.flatnonzero(scoring.pool_numbers == scoring.pool_numbers[label])
+        rows, scheme, alpha = int(class_sizes[pooled].sum()), calibration.schemes[label], float(alphas[label])
+        # The promise is about all of a pool's rows, so the loosest level among them sets it.
+        bound = find_scheme(scheme).bound(float(alphas[pooled].max()), rows, calibration.folds)
+        return Guarantee(
+            rows, scheme, scoring.conditional, alpha, bound,
+            min_alpha=_smallest_p(rows, delta), rows_needed=rows_needed(alpha, delta),
+            cluster=() if scoring.clusters is None else tuple(labels[other] for other in pooled), **terms,
+        )  # fmt: skip
 
     totals = sizes.sum(axis=0)
     return {
         name: replace(promise(label, totals), segments={n: promise(label, sizes[i]) for i, n in enumerate(segments)})
-        for label, name in enumerate(scoring.classes.tolist())
+        for label, name in enumerate(labels)
     }
 
 

@@ -13,38 +13,45 @@ Alpha: TypeAlias = float | Mapping[Any, float]
 
 
 class Ranks(NamedTuple):
-    """For each row and label: how many of the pool's scores are greater and equal, the pool's size, and the score."""
+    """For each row and label: the weight of the pool's scores that are greater, equal and in all; and the score.
 
-    greater: Ints
-    equal: Ints
-    size: Ints
+    A calibration row weighs 1 unless it has been given a weight.
+    """
+
+    greater: Floats
+    equal: Floats
+    size: Floats
     score: Floats
 
     @classmethod
     def zeros(cls, rows: int, classes: int) -> Self:
-        greater, equal, size = np.zeros((3, rows, classes), np.int64)
-        return cls(greater, equal, size, np.zeros((rows, classes)))
+        return cls(*np.zeros((4, rows, classes)))
 
     def add(self, which: Array | slice, other: "Ranks") -> None:
-        totals: tuple[Array, ...] = self
-        for total, part in zip(totals, other, strict=True):
+        for total, part in zip(self, other, strict=True):
             total[which] += part
 
 
-def p_values(ranks: Ranks, draws: Floats | None = None, delta: float | None = None) -> Floats:
-    """p = (greater + u (equal + 1)) / (size + 1), where u is 1 or the smoothing ``draws``.
+def p_values(
+    ranks: Ranks, draws: Floats | None = None, delta: float | None = None, amounts: Floats | None = None
+) -> Floats:
+    """p = (greater + u (equal + w)) / (size + w), where u is 1 or the smoothing ``draws``, and w is 1 or the amount.
+
+    Of any n + 1 rows, those with p <= alpha among the others hold at most a share alpha of the total weight. So if the
+    new row is like the rest, its expected weight missed is at most alpha times its expected weight.
 
     With ``delta``, p is instead the upper 1 - delta confidence limit (Clopper and Pearson, 1934) of the share of
     scores at least as large. Keeping labels with p > alpha then errs at most alpha with probability 1 - delta.
     """
     if delta is None:
-        return (ranks.greater + (ranks.equal + 1 if draws is None else draws * (ranks.equal + 1))) / (ranks.size + 1)
+        own = 1 if amounts is None else np.maximum(amounts, np.finfo(float).tiny)[:, None]
+        tied = ranks.equal + own if draws is None else draws * (ranks.equal + own)
+        return np.minimum((ranks.greater + tied) / (ranks.size + own), 1)
     from scipy.special import betainccinv
 
-    base = ranks.size.max(initial=0) + 1
-    distinct, where = np.unique(ranks.size * base + ranks.greater + ranks.equal, return_inverse=True)
-    size, at_least = np.divmod(distinct, base)
-    limits = np.where(at_least < size, betainccinv(at_least + 1, np.maximum(size - at_least, 1), delta), 1.0)
+    distinct, where = np.unique(ranks.size + 1j * (ranks.greater + ranks.equal), return_inverse=True)
+    size, at_least = distinct.real, distinct.imag
+    limits = np.where(at_least < size, betainccinv(at_least + 1, np.maximum(size - at_least, 1e-9), delta), 1.0)
     return np.asarray(limits[where].reshape(ranks.size.shape))
 
 

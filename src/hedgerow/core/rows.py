@@ -14,7 +14,7 @@ class Rows:
 
     A category is stored as a hash of its text, so nothing learnt from other rows is in ``matrix``. ``original`` is
     the user's own table, for models that do their own encoding. ``positions`` is None for all rows. ``all_segments``
-    has the segment of each row of the table, if there are segments.
+    and ``all_amounts`` have each row's segment and weight, for the whole table, if the model has those.
     """
 
     matrix: Matrix
@@ -22,6 +22,7 @@ class Rows:
     original: Any = None
     positions: Ints | None = None
     all_segments: Ints | None = None
+    all_amounts: Floats | None = None
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0]) if self.positions is None else len(self.positions)
@@ -34,6 +35,11 @@ class Rows:
     def segments(self) -> Ints:
         """Each row's segment number. One past the last stands for a segment that training did not have."""
         return np.zeros(len(self), np.int64) if self.all_segments is None else self.all_segments[self.places()]
+
+    @property
+    def amounts(self) -> Floats | None:
+        """What each row is worth, if alpha is a share of a column's total."""
+        return None if self.all_amounts is None else self.all_amounts[self.places()]
 
     def places(self) -> Ints:
         """Where these rows stand in the table."""
@@ -74,13 +80,14 @@ class Sample:
     labels: Ints
     n_classes: int
     groups: Ints | None = None
+    growing_weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, which: Array | slice) -> Self:
-        groups = None if self.groups is None else self.groups[which]
-        return replace(self, rows=self.rows.take(which), labels=self.labels[which], groups=groups)
+        taken: dict[str, Any] = {name: own[which] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        return replace(self, rows=self.rows.take(which), **taken)
 
     def class_sizes(self) -> Ints:
         return np.bincount(self.labels, minlength=self.n_classes)

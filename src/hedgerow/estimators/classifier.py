@@ -1,28 +1,26 @@
 """The conformal classifier."""
 
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline
 
 from hedgerow.conformal.guarantees import Guarantee, check_delta, guarantees, note_shortfalls
-from hedgerow.conformal.measures import resolve_measure
-from hedgerow.conformal.pools.base import Scoring
 from hedgerow.conformal.pvalues import Alpha, class_alphas
-from hedgerow.conformal.schemes import calibrate, find_scheme
-from hedgerow.conformal.schemes.base import Plan, Scheme
-from hedgerow.core.rows import Rows, Sample
-from hedgerow.core.settings import check_level, choice, whole_number
+from hedgerow.conformal.schemes.base import Scheme
+from hedgerow.core.errors import require
+from hedgerow.core.rows import Rows
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array, Bools, Floats
-from hedgerow.encoding.frames import count_rows, frame_like
-from hedgerow.estimators.base import TableEstimator, draw_seed, require_same_length
+from hedgerow.encoding.frames import frame_like
+from hedgerow.estimators.base import TableEstimator
 from hedgerow.estimators.fitted import Fitted
-from hedgerow.estimators.learners import prepare, thinned
+from hedgerow.estimators.fitting import fit_table
 from hedgerow.estimators.prediction import Prediction
-from hedgerow.estimators.segments import Segments
 from hedgerow.tables.atomic import FilePath
-from hedgerow.tables.labels import group_codes
 
 
 class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ignore[misc]
@@ -65,7 +63,8 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         n_jobs: int | None = -1,
         random_state: Any = None,
         *,
-        segments: str | int | None = None,
+        segments: str | int | Sequence[str | int] | None = None,
+        weight: str | int | None = None,
         delta: float | None = None,
         holdout: float = 0.3,
         folds: int = 5,
@@ -79,30 +78,14 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.segments = segments
+        self.weight = weight
         self.delta = delta
         self.holdout = holdout
         self.folds = folds
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Grow and calibrate. Rows that share a value in ``groups`` stay on one side of every split, fold and bag."""
-        scheme, measure = find_scheme(self.calibration), resolve_measure(self.measure)
-        seed, threads = draw_seed(self.random_state), count_threads(self.n_jobs)
-        marginal = choice("conditional", self.conditional, ("class", "marginal")) == "marginal"
-        holdout, folds = check_level(self.holdout, "holdout"), whole_number("folds", self.folds, 2, 100)
-        delta = check_delta(self.delta, self.smoothing, measure)
-        learner, schema, classes, labels = prepare(self.forest, X, y, scheme.regrows)
-        class_alphas(self.alpha, classes)
-        numbers, class_counts = None if groups is None else group_codes(groups), np.bincount(labels, None, len(classes))
-        require_same_length(count_rows(X), y=labels, groups=numbers)
-        # Thinning would lose small groups more often than large ones.
-        if not marginal and self.segments is None and groups is None:
-            X, labels = thinned(X, labels, len(classes), learner.enough_rows, seed)
-        rows = schema.rows(X)
-        segments = Segments.learn(self.segments, schema, X, rows)
-        scoring = Scoring(measure, marginal, classes)
-        plan = Plan(learner, scoring, len(segments), holdout, folds, delta is not None, seed, threads)
-        calibration = calibrate(scheme, plan, Sample(segments.assign(rows), labels, len(classes), numbers))
-        self.set_fitted(Fitted(schema, segments, calibration, class_counts, seed, groups is not None)).metadata = {}
+        self.set_fitted(fit_table(self, X, y, groups, sample_weight, fit_params)).metadata = {}
         note_shortfalls(self.guarantees(), self.smoothing)
         return self
 
@@ -139,7 +122,9 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
     def guarantees(self, alpha: Alpha | None = None) -> dict[Any, Guarantee]:
         """What is promised for each label at level ``alpha``, by default the model's own."""
         alphas = self.alphas(alpha)
-        return guarantees(self.calibration_, self.fitted_.segments.names, alphas, self._delta())
+        return guarantees(
+            self.calibration_, self.fitted_.segments.names, alphas, delta=self._delta(), weight=self.fitted_.weight
+        )
 
     def alphas(self, alpha: Alpha | None = None) -> Floats:
         """The level of each class. Classes that a mapping does not name keep the model's own."""
@@ -171,8 +156,7 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         alphas = self.alphas(alpha)
         if alpha is not None and (alphas < self.alphas()).any():
             note_shortfalls(self.guarantees(alpha), self.smoothing)
-        p, scores = self.fitted_.p_and_scores(rows, self.smoothing, self._delta(), count_threads(self.n_jobs))
-        return Prediction(self.classes_, p, scores, alphas)
+        return self.fitted_.assess(rows, alphas, self.smoothing, self._delta(), count_threads(self.n_jobs))
 
     def save(self, path: FilePath) -> None:
         """Write the model to one file, whole or not at all."""
@@ -181,4 +165,30 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         save(self, path)
 
     def _delta(self) -> float | None:
-        return check_delta(self.delta, self.smoothing, self.calibration_.scoring.measure, self.calibration_.schemes)
+        calibration, weighted = self.calibration_, self.fitted_.roles.weight is not None
+        return check_delta(self.delta, self.smoothing, calibration.scoring.measure, calibration.schemes, weighted)
+
+
+def as_classifier(estimator: Any, *, by_rows: bool = False) -> ConformalForestClassifier:
+    """The fitted classifier that a pipeline or a search ends in, set to pass tables through the steps before it.
+
+    With ``by_rows``, its p-values count rows even if it was fitted with a ``weight``.
+    """
+    model, steps = estimator, []
+    while not isinstance(model, ConformalForestClassifier):
+        if isinstance(model, Pipeline):
+            # imbalanced-learn's samplers act only while fitting.
+            steps += [
+                step for _, step in model.steps[:-1] if hasattr(step, "transform") and not hasattr(step, "fit_resample")
+            ]
+            model = model.steps[-1][1]
+        else:
+            wanted = "a ConformalForestClassifier, or a Pipeline that ends in one"
+            require(hasattr(model, "best_estimator_"), f"this needs {wanted}, not {type(model).__name__}")
+            model = model.best_estimator_
+    fitted = model.fitted_
+    if steps:
+        fitted = replace(fitted, steps=steps)
+    if by_rows and fitted.weight is not None:
+        fitted = replace(fitted, roles=replace(fitted.roles, weight=None))
+    return model if fitted is model.fitted_ else copy(model).set_fitted(fitted)

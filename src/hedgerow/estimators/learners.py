@@ -1,6 +1,7 @@
 """From the user's ``forest`` to a learner, and the schema by which that reads tables."""
 
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from hedgerow.conformal.schemes.choosing import at_most
-from hedgerow.core.errors import HedgerowError, require
+from hedgerow.core.errors import HedgerowError, collected_notes, require
 from hedgerow.core.types import Array, Ints
 from hedgerow.encoding.containers import view
-from hedgerow.encoding.frames import take_columns, take_rows
-from hedgerow.encoding.names import find_positions
+from hedgerow.encoding.frames import take_columns
+from hedgerow.encoding.names import find_positions, listed
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.local_clusters import LocalClusters
+from hedgerow.estimators.precomputed import Precomputed
 from hedgerow.estimators.random_forest import RandomForest
 from hedgerow.models.base import FrozenLearner, Learner
 from hedgerow.models.external import ExternalLearner, ExternalModel, encodes_itself
@@ -31,28 +32,94 @@ class Prepared(NamedTuple):
     labels: Ints
 
 
-def prepare(forest: Any, X: Any, y: Any, regrows: bool) -> Prepared:
-    """What grows the forests, how it reads tables, the classes, and each row's class number."""
+def is_precomputed(forest: Any) -> bool:
+    return isinstance(forest, Precomputed) or (isinstance(forest, str) and forest.lower() == "precomputed")
+
+
+def reads_any_input(forest: Any) -> bool:
+    """Whether ``X`` may be a single column, such as scores or documents."""
+    return (
+        is_precomputed(forest)
+        or frozen_model(forest) is not None
+        or (_is_classifier(forest) and encodes_itself(forest))
+    )
+
+
+def frozen_model(forest: Any) -> Any:
+    """The fitted model that ``forest`` stands for, or None. One that cannot be fitted needs no wrapper to say so."""
     if isinstance(forest, FrozenEstimator):
-        frozen, classes, schema = adopt(forest.estimator, X)
-        return Prepared(frozen, schema, classes, label_codes(classes, y))
-    classes, labels = learn_labels(y)
-    learner: Learner
+        return forest.estimator
+    return forest if _gives_scores(forest) and not hasattr(forest, "fit") else None
+
+
+def class_labels(forest: Any, y: Any) -> tuple[Array, Ints]:
+    """The classes, and each row's position among them. A frozen classifier's classes are its own."""
+    frozen = frozen_model(forest)
+    if frozen is None:
+        return learn_labels(y)
+    name, classes = type(frozen).__name__, getattr(frozen, "classes_", None)
+    if hasattr(frozen, "fit") and hasattr(frozen, "__sklearn_tags__"):
+        try:
+            check_is_fitted(frozen)
+        except NotFittedError:
+            raise HedgerowError(
+                f"the frozen {name} is not fitted: fit it, or pass it without FrozenEstimator"
+            ) from None
+    elif classes is None:
+        require(_gives_scores(frozen), f"a {name} cannot be frozen: it has neither predict_proba nor predict")
+        return learn_labels(y)
+    one_target = classes is not None and len(classes) >= 2 and not isinstance(classes[0], np.ndarray)
+    require(one_target, f"the frozen {name} is not a classifier of one target with two or more classes")
+    return np.asarray(classes), label_codes(np.asarray(classes), y)
+
+
+def own_learner(forest: Any, classes: Array, n_rows: int, regrows: bool) -> Learner | None:
+    """The learner for one of our own forests, or None if ``forest`` is something else."""
     if forest is None:
-        learner = RandomForest(balanced=True).learner() if regrows else DefaultLearner()
-    elif isinstance(forest, RandomForest):
-        learner = forest.learner()
-    elif isinstance(forest, LocalClusters):
-        learner = forest.learner(classes, len(labels))
-    else:
-        require(
-            _is_classifier(forest),
-            f"forest={forest!r} is not allowed: give None, RandomForest(), LocalClusters() or a classifier",
-        )
-        return Prepared(
-            ExternalLearner(forest, classes), Schema.learn(X, strict=not encodes_itself(forest)), classes, labels
-        )
-    return Prepared(learner, Schema.learn(X), classes, labels)
+        return RandomForest(balanced=True).learner() if regrows else DefaultLearner()
+    if isinstance(forest, LocalClusters):
+        return forest.learner(classes, n_rows)
+    return forest.learner() if isinstance(forest, RandomForest) else None
+
+
+def prepare(
+    forest: Any, X: Any, y: Any, regrows: bool, roles: Sequence[str | int] = (), fit_params: Mapping[str, Any] = {}
+) -> Prepared:
+    """What fits the models, how it reads tables, the classes, and each row's class number.
+
+    The schema also covers the columns that have ``roles``, even if the model itself does not read them.
+    """
+    (classes, labels), frozen = class_labels(forest, y), frozen_model(forest)
+    learner = own_learner(forest, classes, len(labels), regrows)
+    external = learner is None and frozen is None and not is_precomputed(forest)
+    require(external or not fit_params, f"fit has no parameter {listed(list(fit_params))} for this forest")
+    if learner is not None:
+        return Prepared(learner, Schema.learn(X), classes, labels)
+    if isinstance(frozen, RandomForest) and set(roles) <= {
+        *range(frozen.n_features_in_),
+        *(frozen.schema_.names or ()),
+    }:
+        return Prepared(FrozenLearner(frozen.trees_), frozen.schema_, classes, labels)
+    if frozen is not None:
+        X, hidden = _own_columns(frozen, X, roles)
+        predictor = ExternalModel(frozen, None, np.arange(len(classes)), len(classes), hidden)
+        return Prepared(FrozenLearner(predictor), Schema.learn(X, strict=False), classes, labels)
+    if not external:
+        with collected_notes():  # Scores are all different, and are no ids for that.
+            schema = Schema.learn(X)
+        others = [int(schema.source_column[schema.feature_of(column)]) for column in roles]
+        given = forest if isinstance(forest, Precomputed) else Precomputed()
+        return Prepared(FrozenLearner(given.predictor(schema, classes, others)), schema, classes, labels)
+    require(
+        _is_classifier(forest),
+        f"forest={forest!r} is not allowed: give None, RandomForest(), LocalClusters(), 'precomputed' or a classifier",
+    )
+    learner = ExternalLearner(forest, classes, fit_params, len(labels))
+    return Prepared(learner, Schema.learn(X, strict=not encodes_itself(forest)), classes, labels)
+
+
+def _gives_scores(model: Any) -> bool:
+    return not isinstance(model, type) and (hasattr(model, "predict_proba") or hasattr(model, "predict"))
 
 
 def _is_classifier(forest: Any) -> bool:
@@ -61,41 +128,28 @@ def _is_classifier(forest: Any) -> bool:
     return estimator and get_tags(forest).estimator_type in ("classifier", None)
 
 
-def adopt(estimator: Any, X: Any) -> tuple[FrozenLearner, Array, Schema]:
-    """A fitted estimator as a learner, with its classes and the schema by which it reads tables like ``X``."""
-    name = type(estimator).__name__
-    require(hasattr(estimator, "fit"), f"a {name} cannot be frozen: pass it without FrozenEstimator")
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        raise HedgerowError(f"the frozen {name} is not fitted: fit it, or pass it without FrozenEstimator") from None
-    if isinstance(estimator, RandomForest):
-        return FrozenLearner(estimator.trees_), estimator.classes_, estimator.schema_
-    classes: Any = getattr(estimator, "classes_", [])
-    one_target = len(classes) >= 2 and not isinstance(classes[0], np.ndarray)
-    require(one_target, f"the frozen {name} is not a classifier of one target with two or more classes")
-    classes = np.asarray(classes)
-    forest = ExternalModel(estimator, None, np.arange(len(classes)), len(classes))
-    return FrozenLearner(forest), classes, Schema.learn(_own_columns(estimator, X), strict=False)
+def _own_columns(estimator: Any, X: Any, roles: Sequence[str | int]) -> tuple[Any, tuple[int, ...]]:
+    """The columns of ``X`` that the estimator was fitted on, in its order, and then any others that have a role.
 
-
-def _own_columns(estimator: Any, X: Any) -> Any:
-    """The columns of ``X`` that the estimator was fitted on, in its order. LightGBM would take any order in silence."""
-    given = view(X, allow_one_column=True).names
+    Also the positions of those others. LightGBM would take any order in silence.
+    """
+    table = view(X, allow_one_column=True)
     fitted_on = getattr(estimator, "feature_names_in_", None)
+    if fitted_on is None:  # Bare boosters have names of their own for this.
+        fitted_on = (
+            estimator.feature_name()
+            if hasattr(estimator, "feature_name")
+            else getattr(estimator, "feature_names", None)
+        )
     wanted = [] if fitted_on is None else [str(name) for name in fitted_on]
+    given, width = table.names or (), getattr(estimator, "n_features_in_", None) or len(wanted)
+    places = {find_positions(given, [role])[0] if isinstance(role, str) else int(role) for role in roles}
     if not given or wanted in ([], [f"Column_{place}" for place in range(len(wanted))]):
-        return X
+        return table, tuple(places) if width == table.n_columns - len(places) else ()
     # LightGBM stores names with underscores for spaces.
     respelt = {re.sub(r"\s", "_", name): name for name in given} | {name: name for name in given}
-    places = find_positions(given, [respelt.get(name, name) for name in wanted])
-    return take_columns(X, places, [respelt.get(name, name) for name in wanted])
-
-
-def thinned(X: Any, labels: Ints, n_classes: int, most: int | None, seed: int) -> tuple[Any, Ints]:
-    """A table and its labels with at most ``most`` rows of each class, chosen at random."""
-    if most is not None and len(labels) > most:
-        kept = at_most(labels, most, n_classes, np.random.default_rng([seed, 2]))
-        if len(kept) < len(labels):
-            return take_rows(X, kept), labels[kept]
-    return X, labels
+    names = [respelt.get(name, name) for name in wanted]
+    own = find_positions(given, names)
+    others = sorted(places - set(own))
+    selected = take_columns(table.native, [*own, *others], [*names, *(given[place] for place in others)])
+    return selected, tuple(range(len(own), len(own) + len(others)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.conformal.pvalues import best_labels, confidence_and_credibility
-from hedgerow.core.types import Array, Bools, Floats
+from hedgerow.core.types import Array, Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,9 @@ class Prediction:
     p: Floats
     scores: Floats
     alphas: Floats
+    segments: Ints | None = None
+    amounts: Floats | None = None
+    unsmoothed_p: Floats | None = None
 
     @property
     def sets(self) -> Bools:

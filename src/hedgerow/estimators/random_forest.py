@@ -11,9 +11,10 @@ from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.settings import yes_or_no
 from hedgerow.core.threads import BLOCK, count_threads, cut_evenly, run_each
 from hedgerow.core.types import Array, Floats
-from hedgerow.encoding.frames import count_rows
+from hedgerow.encoding.containers import view
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.base import TableEstimator, draw_seed, require_same_length
+from hedgerow.estimators.roles import growing_weights
 from hedgerow.models.trees.learners import BreimanLearner
 from hedgerow.tables.labels import learn_labels
 
@@ -57,10 +58,11 @@ class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ign
         plain: list[Any] = [size.item() if isinstance(size, np.generic) else size for size in sizes]
         return BreimanLearner(plain[0], plain[1], plain[2], plain[3], yes_or_no("balanced", self.balanced))
 
-    def fit(self, X: Any, y: Any) -> Self:
-        learner, (classes, labels), schema = self.learner(), learn_labels(y), Schema.learn(X)
-        require_same_length(count_rows(X), y=labels)
-        sample = Sample(schema.rows(X), labels, len(classes))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        learner, (classes, labels), table = self.learner(), learn_labels(y), view(X)
+        schema = Schema.learn(table)
+        require_same_length(table.n_rows, y=labels)
+        sample = Sample(schema.rows(table), labels, len(classes), None, growing_weights(sample_weight, len(labels)))
         self.trees_ = learner.grow(sample, draw_seed(self.random_state), count_threads(self.n_jobs))
         self.schema_, self.classes_ = schema, classes
         return self

@@ -1,28 +1,29 @@
 """A model's sets on labelled rows, beside what it promised."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from hedgerow.conformal.pvalues import Alpha
 from hedgerow.core.errors import require
-from hedgerow.core.types import Bools, Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.core.rows import members
+from hedgerow.core.types import Ints
+from hedgerow.estimators.base import require_same_length
+from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.metrics.sets import (
     binomial_interval,
     class_averaged_set_size,
     class_means,
     false_alarms,
-    mean_or_nan,
     mean_set_size,
     misses,
     observed_fuzziness,
     set_shares,
 )
-from hedgerow.metrics.verdicts import Verdict, judge
+from hedgerow.metrics.verdicts import Claim, Verdict, effective_rows, judge
 from hedgerow.tables.labels import group_codes, label_codes
 
 
@@ -32,7 +33,8 @@ class ErrorRate:
 
     Attributes
     ----------
-    error, interval : the share missed (NaN without rows), and its exact 95% interval.
+    rows, missed : the number of rows, and of those whose set lacks their label.
+    error, interval : the share missed (NaN without rows) in the unit of the promise, and its 95% interval.
     alpha, bound : the level asked for, and the proven limit; None if nothing is promised for these rows.
     verdict : whether the promise was kept, allowing for chance in both the test and the calibration rows.
     """
@@ -68,49 +70,40 @@ class Evaluation:
     mean_set_size: float
     class_averaged_set_size: float
     observed_fuzziness: float
+    segments: dict[str, dict[Any, ClassResult]] = field(default_factory=dict)
+    clusters: dict[str, ErrorRate] = field(default_factory=dict)
+    weight: str | None = None
+    grouped: bool = False
 
     @classmethod
-    def of(cls, model: ConformalForestClassifier, prediction: Prediction, codes: Ints, groups: Any = None) -> Self:
+    def of(cls, model: Any, prediction: Prediction, codes: Ints, groups: Any = None) -> Self:
         """Evaluate a prediction that ``model`` has already made. ``codes`` holds each row's true class number."""
-        sets, labels, codes = prediction.sets, prediction.classes.tolist(), np.asarray(codes)
+        model, codes, sets = as_classifier(model), np.asarray(codes), prediction.sets
         require(len(codes), "There are no rows to evaluate.")
-        missed, alarms = misses(codes, sets), false_alarms(codes, sets)
-        units = None if groups is None else group_codes(groups)
-        require(units is None or len(units) == len(codes), f"groups needs one value for each of the {len(codes)} rows")
-        promises = list(model.guarantees(dict(zip(labels, prediction.alphas.tolist(), strict=True))).values())
-        marginal = promises[0].conditional == "marginal"
-
-        def rate(inside: Bools, alpha: float, bound: float | None, pool: int, checks: int) -> ErrorRate:
-            rows, count = int(inside.sum()), int(missed[inside].sum())
-            own = None if units is None else units[inside]
-            verdict = judge(missed[inside], alpha, bound, pool, smoothed=model.smoothing, checks=checks, groups=own)
-            return ErrorRate(
-                rows, count, mean_or_nan(missed[inside]), binomial_interval(count, rows), alpha, bound, verdict
-            )
-
-        sizes, present = class_means(codes, sets.sum(axis=1), len(labels)), len(np.unique(codes))
-        classes = {}
-        for code, (label, promise) in enumerate(zip(labels, promises, strict=True)):
-            bound = None if marginal else promise.bound
-            own = rate(codes == code, promise.alpha, bound, promise.calibration_rows, present)
-            classes[label] = ClassResult(
-                **vars(own), false_alarms=float(alarms[code]), mean_set_size=float(sizes[code])
-            )
-        # With class pools the promises are the classes' own, and none is judged again over all rows.
-        loosest = max(promises, key=lambda promise: promise.alpha)
-        everywhere = np.ones(len(codes), bool)
-        overall = rate(everywhere, loosest.alpha, loosest.bound if marginal else None, loosest.calibration_rows, 1)
-        rare = rarest_class(model)
+        judged, rare = _Judge(model, prediction, codes, groups), rarest_class(model)
+        everywhere, names = np.arange(len(codes)), model.fitted_.segments.names
+        by_segment = members(prediction.segments, len(names) + 1) if prediction.segments is not None else []
+        classes = judged.classes(everywhere)
         return cls(
             classes,
-            overall,
-            labels[rare],
-            float(alarms[rare]),
+            judged.overall(),
+            list(classes)[rare],
+            list(classes.values())[rare].false_alarms,
             *set_shares(sets),
             mean_set_size(sets),
             class_averaged_set_size(codes, sets),
             observed_fuzziness(codes, prediction.p),
+            {name: judged.classes(rows, at) for at, (name, rows) in enumerate(zip(names, by_segment, strict=False))},
+            judged.clusters(),
+            model.fitted_.weight,
+            groups is not None,
         )
+
+    @property
+    def verdicts(self) -> set[Verdict]:
+        """Every verdict that was given, on a class, a segment, a cluster or all rows."""
+        in_segments = (own for classes in self.segments.values() for own in classes.values())
+        return {own.verdict for own in (self.overall, *self.classes.values(), *self.clusters.values(), *in_segments)}
 
     def to_dict(self) -> dict[str, Any]:
         """The same figures as JSON's own types. Labels become text, and a share of no rows becomes None."""
@@ -118,12 +111,76 @@ class Evaluation:
         return figures
 
 
-def evaluate(
-    model: ConformalForestClassifier, X: Any, y: Any, alpha: Alpha | None = None, *, groups: Any = None
-) -> Evaluation:
+class _Judge:
+    """Measures misses in the unit of the promise: rows or amounts, with each group counting once."""
+
+    def __init__(self, model: ConformalForestClassifier, prediction: Prediction, codes: Ints, groups: Any) -> None:
+        self.codes, self.sets, self.missed = codes, prediction.sets, misses(codes, prediction.sets)
+        # Equal rows share their smoothing draw, so chance cannot average out over them. Verdicts do without the draws.
+        plain = prediction.p if prediction.unsmoothed_p is None else prediction.unsmoothed_p
+        self.surely_missed = misses(codes, plain > prediction.alphas)
+        self.labels = prediction.classes.tolist()
+        self.promises = list(model.guarantees(dict(zip(self.labels, prediction.alphas.tolist(), strict=True))).values())
+        self.amounts, self.groups = prediction.amounts, None if groups is None else group_codes(groups)
+        require_same_length(len(codes), groups=self.groups)
+        self.pools = model.calibration_.scoring.pool_numbers
+        self.sizes = model.calibration_.effective_sizes(self.amounts is not None)
+        self.weighted = not np.allclose(self.sizes, model.calibration_.class_sizes())
+        self.checks = len(np.unique(self.pools[codes]))
+        if prediction.segments is not None:
+            self.checks += len(np.unique(prediction.segments * len(self.labels) + self.pools[codes]))
+
+    def classes(self, rows: Ints, segment: int | None = None) -> dict[Any, ClassResult]:
+        codes, sets = self.codes[rows], self.sets[rows]
+        alarms, sizes = false_alarms(codes, sets), class_means(codes, sets.sum(axis=1), len(self.labels))
+        results = {}
+        for code, own in enumerate(members(codes, len(self.labels))):
+            rate = self.rate(rows[own], [code], self.promises[code].for_class, segment)
+            results[self.labels[code]] = ClassResult(
+                **vars(rate), false_alarms=float(alarms[code]), mean_set_size=float(sizes[code])
+            )
+        return results
+
+    def overall(self) -> ErrorRate:
+        """With class pools the promises are the classes' own, and none is judged again over all rows."""
+        everyone = list(range(len(self.labels)))
+        return self.rate(np.arange(len(self.codes)), everyone, self.promises[0].conditional == "marginal")
+
+    def clusters(self) -> dict[str, ErrorRate]:
+        shared = {own.cluster: self.pools == self.pools[code] for code, own in enumerate(self.promises)}
+        return {
+            ", ".join(map(str, labels)): self.rate(
+                np.flatnonzero(inside[self.codes]), np.flatnonzero(inside).tolist(), True
+            )
+            for labels, inside in shared.items()
+            if len(labels) > 1
+        }
+
+    def rate(self, rows: Ints, classes: list[int], promised: bool, segment: int | None = None) -> ErrorRate:
+        promise = max((self.promises[code] for code in classes), key=lambda own: own.alpha)
+        weights = np.ones(len(rows)) if self.amounts is None else self.amounts[rows]
+        units = np.arange(len(rows)) if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
+        weights = weights / np.bincount(units)[units]
+        worth = effective_rows(np.asarray(np.bincount(units, weights), np.float64))
+        error, surely = (
+            min(1.0, float(np.average(missed[rows], weights=weights))) if worth else math.nan
+            for missed in (self.missed, self.surely_missed)
+        )
+        pools = self.sizes[:, classes].sum(axis=1)[slice(None) if segment is None else [segment]]
+        # Each of several pools rounds its own rank down, which their total does not.
+        uneven = self.weighted or len(pools) > 1
+        claim = Claim(
+            promise.alpha, promise.bound if promised else None, pools.sum(), promise.delta is not None, uneven
+        )
+        interval = binomial_interval(round(error * worth, 6) if worth else 0, round(worth, 6))
+        verdict = judge(surely, worth, claim, self.checks)
+        return ErrorRate(len(rows), int(self.missed[rows].sum()), error, interval, claim.alpha, claim.bound, verdict)
+
+
+def evaluate(model: Any, X: Any, y: Any, alpha: Alpha | None = None, *, groups: Any = None) -> Evaluation:
     """Evaluate ``model`` on labelled rows that it has not seen. Rows that share a value in ``groups`` may be alike."""
-    prediction = model.assess(X, alpha)
-    return Evaluation.of(model, prediction, label_codes(model.classes_, y), groups)
+    model = as_classifier(model)
+    return Evaluation.of(model, model.assess(X, alpha), label_codes(model.classes_, y), groups)
 
 
 def rarest_class(model: ConformalForestClassifier) -> int:

@@ -8,13 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from sklearn.pipeline import Pipeline
-
 from hedgerow.conformal.pvalues import Alpha
-from hedgerow.core.errors import HedgerowError
 from hedgerow.core.settings import class_position
 from hedgerow.core.types import Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.metrics.evaluation import rarest_class
 from hedgerow.metrics.sets import class_averaged_set_size, false_alarms, observed_fuzziness
@@ -55,16 +52,5 @@ def _fuzziness(estimator: Any, X: Any, y: Any) -> float:
 
 
 def _assess(estimator: Any, X: Any, y: Any, alpha: Alpha | None) -> tuple[ConformalForestClassifier, Prediction, Ints]:
-    if isinstance(estimator, ConformalForestClassifier):
-        return estimator, estimator.assess(X, alpha), label_codes(estimator.classes_, y)
-    if isinstance(estimator, Pipeline):
-        for _, step in estimator.steps[:-1]:
-            # imbalanced-learn's samplers act only while fitting.
-            if step not in (None, "passthrough") and not hasattr(step, "fit_resample"):
-                X = step.transform(X)
-        return _assess(estimator[-1], X, y, alpha)
-    if hasattr(estimator, "best_estimator_"):
-        return _assess(estimator.best_estimator_, X, y, alpha)
-    raise HedgerowError(
-        f"this scorer needs a ConformalForestClassifier, or a Pipeline that ends in one, not {type(estimator).__name__}"
-    )
+    model = as_classifier(estimator)
+    return model, model.assess(X, alpha), label_codes(model.classes_, y)

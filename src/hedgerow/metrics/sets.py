@@ -25,7 +25,7 @@ def class_errors(codes: Ints, sets: Bools) -> Floats:
     return class_means(codes, misses(codes, sets), np.shape(sets)[1])
 
 
-def binomial_interval(count: int, rows: int, confidence: float = 0.95) -> tuple[float, float]:
+def binomial_interval(count: float, rows: float, confidence: float = 0.95) -> tuple[float, float]:
     """The exact interval of Clopper and Pearson for a share of ``count`` in ``rows``."""
     tail = (1 - check_level(confidence, "confidence")) / 2
     require(0 <= count <= rows, f"a count of {count} in {rows} rows is impossible")

@@ -5,9 +5,10 @@ from typing import Any
 
 from hedgerow.conformal.calibrator import Calibrator
 from hedgerow.conformal.measures import MEASURES
+from hedgerow.conformal.measures.votes import GivenScore
 from hedgerow.conformal.pools.base import Scoring
 from hedgerow.conformal.pools.neighbours import NeighbourPool
-from hedgerow.conformal.pools.paired import PairedPool
+from hedgerow.conformal.pools.paired import PairedPool, RescoredPool
 from hedgerow.conformal.pools.scores import ScorePool
 from hedgerow.conformal.pools.tallies import Tallies
 from hedgerow.conformal.schemes import SCHEMES
@@ -17,11 +18,13 @@ from hedgerow.encoding.column import Column
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.fitted import Fitted
 from hedgerow.estimators.local_clusters import LocalClusters
+from hedgerow.estimators.precomputed import Precomputed
 from hedgerow.estimators.random_forest import RandomForest
-from hedgerow.estimators.segments import Segments
+from hedgerow.estimators.roles import Roles, Segments
 from hedgerow.models.clustering import Router
 from hedgerow.models.features import PlainFeatures
 from hedgerow.models.local_clusters import LocalForests
+from hedgerow.models.precomputed import GivenScores
 from hedgerow.models.trees.binning import Binning
 from hedgerow.models.trees.forest import Trees
 from hedgerow.models.trees.learners import BreimanLearner
@@ -42,6 +45,7 @@ PARTS: dict[str, type] = {
     "fitted": Fitted,
     "schema": Schema,
     "column": Column,
+    "roles": Roles,
     "segments": Segments,
     # Calibration
     "scoring": Scoring,
@@ -52,10 +56,12 @@ PARTS: dict[str, type] = {
     "calibrator": Calibrator,
     "score pool": ScorePool,
     "paired pool": PairedPool,
+    "rescored pool": RescoredPool,
     "neighbour pool": NeighbourPool,
     "tallies": Tallies,
     # Models
     "trees": Trees,
+    "given scores": GivenScores,
     "binning": Binning,
     "projections": Projections,
     "local forests": LocalForests,
@@ -65,6 +71,8 @@ PARTS: dict[str, type] = {
     # Settings
     "random forest": RandomForest,
     "local clusters": LocalClusters,
+    "precomputed": Precomputed,
+    "measure score": GivenScore,
     **{f"measure {name}": kind for name, kind in MEASURES.items()},
     **{f"scheme {name}": kind for name, kind in SCHEMES.items()},
 }

@@ -42,12 +42,12 @@ def _from_1(root: Record) -> Record:
             record.fields |= {"boosted_worth": 2, "share_unit": 15120, "log_odds_unit": 2048}
     fitted = root.fields
     calibration = fitted["calibration"].fields
-    scoring, fitted["segments"] = calibration["scoring"], calibration.pop("segments")
-    segments = fitted["segments"].fields
-    feature, values = segments["feature"], segments["values"]
+    scoring, segments = calibration["scoring"], calibration.pop("segments")
+    fitted["roles"] = Record("roles", {"segments": segments})
+    feature, values = segments.fields.pop("feature"), segments.fields["values"]
     calibration["n_segments"] = len(values)
-    if feature is None:
-        segments |= {"values": values[:0], "names": []}
+    whole = {"features": [], "values": np.zeros((0, 0)), "names": []}
+    segments.fields |= whole if feature is None else {"features": [feature], "values": values[:, None]}
     if "source" in calibration:
         calibration["learner"], rows = calibration.pop("source"), calibration["values"]
         cells = np.zeros((len(rows), 1)) if feature is None else rows[:, [feature]]

@@ -71,6 +71,8 @@ def soft_shares(model: Any, X: Any) -> Floats:
     model, X = _innermost(model, X)
     if hasattr(model, "leaf_shares"):
         return np.asarray(model.leaf_shares(X))
+    if not hasattr(model, "classes_"):  # A bare booster or network, which predicts scores.
+        return np.asarray(getattr(model, "inplace_predict", model.predict)(X))
     if not hasattr(model, "decision_function"):
         return np.asarray(np.asarray(model.predict(X))[:, None] == model.classes_, np.float64)
     margins = np.asarray(model.decision_function(X))

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 import hedgerow
 from hedgerow.analysis.labelling import least_credible
 from hedgerow.core.types import Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.metrics.evaluation import Evaluation
 from hedgerow.report import plots
@@ -26,7 +26,7 @@ _BUDGETS = (0.01, 0.05, 0.1, 0.25, 0.5)
 
 
 def write_report(
-    model: ConformalForestClassifier,
+    model: Any,
     prediction: Prediction,
     codes: Ints,
     path: FilePath,
@@ -39,7 +39,7 @@ def write_report(
 
     The file is written whole or not at all, and never over one of the ``inputs``. ``groups`` is as for ``evaluate``.
     """
-    codes = np.asarray(codes)
+    model, codes = as_classifier(model), np.asarray(codes)
     evaluation = Evaluation.of(model, prediction, codes, groups)
     promises = model.guarantees(dict(zip(model.classes_.tolist(), prediction.alphas.tolist(), strict=True)))
     answer = Answer.of(evaluation, promises, model.smoothing)

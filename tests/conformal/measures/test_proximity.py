@@ -46,14 +46,14 @@ def awkward_leaves(shape, random):
     return leaves, labels, new, len(sizes)
 
 
-def pool_ranks(measure, leaves, labels, new, classes, marginal, added_later=0):
+def pool_ranks(measure, leaves, labels, new, classes, marginal, added_later=0, weights=None):
     calibrator, examples = (
         Calibrator.empty(Scoring(measure, marginal, np.arange(classes))),
-        Examples(leaves.astype(np.uint32), labels),
+        Examples(leaves.astype(np.uint32), labels, weights),
     )
     for rows in np.split(np.arange(len(labels)), [len(labels) - added_later]):
         calibrator = calibrator.extend(examples.take(rows), 0 * rows)
-    return np.array(calibrator.rank(Evidence(new.astype(np.uint32)), np.zeros(len(new), int))[:3])
+    return np.array(calibrator.rank(Evidence(new.astype(np.uint32), by_amount=True), np.zeros(len(new), int))[:3])
 
 
 @pytest.mark.parametrize("marginal", [False, True])
@@ -108,3 +108,13 @@ def test_a_measure_of_the_users_own(shape, k, marginal):
         case = awkward_leaves(shape, random)
         expected = twin_ranks(CubedShares(k), *case, marginal, cubed_shares)
         np.testing.assert_array_equal(pool_ranks(CubedShares(k), *case, marginal), expected)
+
+
+@pytest.mark.parametrize("marginal", [False, True])
+@pytest.mark.parametrize("name", MEASURES)
+def test_weighted_ranks_equal_a_full_recomputation(name, marginal):
+    random = np.random.default_rng(0)
+    case = awkward_leaves("classes smaller than k", random)
+    measure, weights = MEASURES[name](case[-1]), random.integers(9, size=(len(case[1]), 2)) / 4
+    expected = twin_ranks(measure, *case, marginal, weights=weights[:, 1])
+    np.testing.assert_array_equal(pool_ranks(measure, *case, marginal, 5, weights), expected)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from hedgerow import HedgerowError, KProx, NumProx, ProximityMeasure, VoteMeasure
+from hedgerow.conformal.measures.votes import RAPS
 from tests.estimators.examples import blobs, fitted
 
 
@@ -30,17 +31,11 @@ def test_names_are_in_any_letter_case():
     np.testing.assert_array_equal(fitted(X, y, measure="KPROX").predict_p(X), expected)
 
 
-@pytest.mark.parametrize("calibration", ["split", "cross", "transductive"])
+@pytest.mark.parametrize("calibration", ["split", "cross", "oob", "transductive"])
 def test_a_users_vote_measure_with_the_same_order_gives_the_same_p_values(calibration):
     X, y = blobs()
     ours, theirs = (fitted(X, y, measure=m, calibration=calibration) for m in ("probability", Squared()))
     np.testing.assert_array_equal(theirs.predict_p(X[:9] + 0.1), ours.predict_p(X[:9] + 0.1))
-
-
-def test_a_users_vote_measure_is_not_paired_out_of_bag():
-    assert fitted(*blobs(), measure=Squared()).guarantees_[0].scheme == "cross"
-    with pytest.raises(HedgerowError, match="not Squared"):
-        fitted(*blobs(), measure=Squared(), calibration="oob")
 
 
 def test_changing_a_measure_after_fit_changes_nothing():
@@ -58,6 +53,8 @@ def test_changing_a_measure_after_fit_changes_nothing():
         (KProx, "choose from"),
         (KProx(0), "k=0"),
         (KProx(2.5), "k=2.5"),
+        (RAPS(penalty=-1), "penalty=-1"),
+        (RAPS(top=0.5), "top=0.5"),
         (NumProx(1), "theta=1"),
         (NumProx([0.1]), "one for each class"),
         (NumProx({7: 0.1}), "no label 7"),

@@ -71,19 +71,35 @@ TWINS = {
 }
 
 
-def twin_ranks(measure, leaves, labels, new_leaves, n_classes, marginal, score=None):
+def twin_ranks(measure, leaves, labels, new_leaves, n_classes, marginal, score=None, weights=None):
     """Counts of greater and equal scores and the pool's size, as (3, new rows, classes)."""
-    score, counts = score or TWINS[measure.name], np.zeros((3, len(new_leaves), n_classes), int)
+    score, counts = score or TWINS[measure.name], np.zeros((3, len(new_leaves), n_classes))
     for row, new in enumerate(new_leaves):
         together = np.vstack([leaves, new])
         shared = (together[:, None] == together[None]).sum(axis=2).tolist()
         for label in range(n_classes):
             *scores, own = score(shared, [*map(int, labels), label], len(new), **measure.get_params())
-            pool = [s for s, y in zip(scores, labels, strict=True) if marginal or y == label]
-            counts[:, row, label] = sum(s > own for s in pool), sum(s == own for s in pool), len(pool)
+            for i, (s, y) in enumerate(zip(scores, labels, strict=True)):
+                if marginal or y == label:
+                    counts[:, row, label] += np.multiply(1 if weights is None else weights[i], (s > own, s == own, 1))
     return counts
 
 
 def twin_p(counts):
     greater, equal, size = counts
     return (greater + equal + 1) / (size + 1)
+
+
+def margin(shares, label, draw):
+    return max(share for other, share in enumerate(shares) if other != label) - shares[label]
+
+
+def aps(shares, label, draw):
+    return sum(share for share in shares if share > shares[label]) + draw * shares[label]
+
+
+def raps(shares, label, draw):
+    return aps(shares, label, draw) + max(0, sum(share >= shares[label] for share in shares) - 2) / 100
+
+
+VOTE_TWINS = {"margin": margin, "APS": aps, "RAPS": raps}

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from hedgerow import HedgerowError, LocalClusters, RandomForest
 from hedgerow.conformal.measures import MEASURES
+from hedgerow.conformal.measures.base import VoteMeasure
 from hedgerow.conformal.schemes import SCHEMES
 from tests.estimators.examples import assert_well_formed, blobs, fitted
 
@@ -46,8 +47,8 @@ def assert_works(settings):
 def test_a_combination_works_or_names_one_that_does(name, measure, scheme, conditional):
     forest, supported = FORESTS[name]
     settings = {"forest": forest, "measure": measure, "calibration": scheme, "conditional": conditional}
-    pairs = scheme != "oob" or measure in ("probability", "rfP")
-    if scheme in supported and pairs and (name != "no trees" or measure == "probability"):
+    alone = issubclass(MEASURES[measure], VoteMeasure)
+    if scheme in supported and (scheme != "oob" or alone) and (name != "no trees" or (alone and measure != "rfP")):
         assert_works(settings)
         return
     with pytest.raises(HedgerowError) as refusal:

@@ -3,6 +3,9 @@ import pytest
 from sklearn.frozen import FrozenEstimator
 
 from hedgerow import HedgerowError, HedgerowWarning, RandomForest
+from hedgerow.conformal.schemes.held_out import Split
+from hedgerow.metrics.evaluation import evaluate
+from hedgerow.modelfile import load
 from hedgerow.models.trees.learners import BaggedLearner, DefaultLearner
 from tests.estimators.examples import blobs, claims, fitted
 
@@ -88,3 +91,29 @@ def test_an_unknown_segment_gets_every_label_but_still_a_sensible_prediction(cal
         result = model.assess([[5, 0, 0], [5, 8, 8]])
     assert (result.p == 1).all()
     assert result.labels.tolist() == [0, 1]
+
+
+def test_several_columns_make_the_segments_of_their_combinations():
+    X, y = claims((600, 300))
+    X["web"] = np.arange(900) % 2 == 0
+    forest = FrozenEstimator(RandomForest(10, random_state=0).fit(*claims(seed=1)))
+    both = fitted(X, y, forest=forest, segments=["city", "web"])
+    joined = X.assign(key=X.city + X.web.astype(str))
+    np.testing.assert_array_equal(both.predict_p(X), fitted(joined, y, forest=forest, segments="key").predict_p(joined))
+    result, rows = evaluate(both, X, y), (X.city == "Oslo") & X.web & (y == "fraud")
+    assert list(result.segments) == list(both.guarantees_["ok"].segments)
+    own = result.segments["Oslo, True"]["fraud"]
+    assert (len(result.segments), own.rows, own.missed) == (6, rows.sum(), (~both.predict_set(X[rows])[:, 0]).sum())
+
+
+def test_a_broken_segment_is_found_although_its_class_is_not():
+    X, y = blobs((4000, 4000), gap=2)
+    X[:, 0] = np.arange(8000) % 50 == 0
+    model = fitted(X[:4000, :2], y[:4000], forest="precomputed", segments=0)
+    result = evaluate(model, X[4000:, :2] - [0, 1.6] * X[4000:, :1], y[4000:])
+    assert (result.classes[1].verdict, result.segments["1"][1].verdict) == ("kept", "broken")
+
+
+def test_a_scheme_may_be_given_as_an_object_and_is_saved(tmp_path):
+    fitted(*blobs(), calibration=Split()).save(tmp_path / "model")
+    assert load(tmp_path / "model").guarantees_[0].scheme == "split"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from hedgerow.core.settings import check_level
 from hedgerow.core.types import Bools, Floats, Ints
 from hedgerow.encoding.frames import count_rows
 from hedgerow.estimators.base import require_same_length
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.classifier import as_classifier
 from hedgerow.tables.atomic import FilePath
 from hedgerow.tables.labels import label_codes
 
@@ -73,7 +73,8 @@ class Monitor:
     ``false_alarm``. An alarm stays on. docs/tools.md has the argument and its limits.
     """
 
-    def __init__(self, model: ConformalForestClassifier, false_alarm: float = 0.01) -> None:
+    def __init__(self, model: Any, false_alarm: float = 0.01) -> None:
+        model = as_classifier(model, by_rows=True)
         bounded, classes = has_class_bounds(model), len(model.classes_)
         # The cuts are ranks, so they need plain p-values. The copy also keeps later changes to the model out.
         self._model = copy(model)
@@ -90,7 +91,7 @@ class Monitor:
         self._cuts = tail_cuts(np.vstack([sizes, np.zeros(classes, np.int64)]), risk)
 
     @classmethod
-    def load(cls, path: FilePath, model: ConformalForestClassifier) -> Self:
+    def load(cls, path: FilePath, model: Any) -> Self:
         """Go on from a state that ``save`` wrote for this very model."""
         state = State.read(path)
         monitor = cls(model, state.false_alarm)
@@ -168,7 +169,7 @@ class Monitor:
 
     def _streams(self, rows: Rows, labels: Ints | None, both: bool = False) -> Iterator[tuple[int, Floats, Bools]]:
         """For each watch that these rows feed: its place, its values, and which of those are beyond the cuts."""
-        model, classes = self._model, len(self._model.classes_)
+        model, classes, rows = self._model, len(self._model.classes_), replace(rows, all_amounts=None)
         p, segments = model.assess_rows(rows).p, rows.segments
         never = np.zeros((len(rows), len(TAILS)), bool)
         if labels is not None:

@@ -6,13 +6,13 @@ from sklearn.base import clone
 
 from hedgerow.conformal.measures.base import Measure, Population, ProximityMeasure, VoteMeasure
 from hedgerow.conformal.measures.proximity import KProx, NumProx, NumProxShare, Outlier, RelProx
-from hedgerow.conformal.measures.votes import Probability, RfP
+from hedgerow.conformal.measures.votes import APS, RAPS, Margin, Probability, RfP
 from hedgerow.core.settings import choice
 
 __all__ = ["MEASURES", "Measure", "Population", "ProximityMeasure", "VoteMeasure", "resolve_measure"]
 
 MEASURES: dict[str, type[Measure]] = {
-    kind.name: kind for kind in (Probability, RfP, KProx, RelProx, NumProx, NumProxShare, Outlier)
+    kind.name: kind for kind in (Probability, RfP, Margin, APS, RAPS, KProx, RelProx, NumProx, NumProxShare, Outlier)
 }
 
 

@@ -22,14 +22,20 @@ class VoteMeasure(Measure):
     """A score from one row's class shares: mean leaf shares or, if ``hard``, the shares of trees that vote."""
 
     hard: ClassVar[bool] = False
+    # Whether a random part of the label's own share is added to the score.
+    randomised: ClassVar[bool] = False
 
     def score(self, shares: Floats) -> Floats:
         """The score of each row under each label. Both arrays are (rows, classes)."""
         return 1 - shares
 
+    def score_label(self, shares: Floats, label: int) -> Floats:
+        """One column of ``score``. Out-of-bag ranks call this for every pair of rows, so a shortcut pays."""
+        return self.score(shares)[:, label]
+
     @property
-    def pairs(self) -> bool:
-        """Whether paired out-of-bag ranks, which compare one class's share, give this measure's order."""
+    def follows_share(self) -> bool:
+        """Whether the score is 1 minus the label's own share, so that the other shares need not be looked at."""
         return type(self).score is VoteMeasure.score
 
 

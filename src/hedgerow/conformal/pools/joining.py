@@ -27,12 +27,15 @@ class _Class(NamedTuple):
     other: Floats
     ratios: Floats
     ordered: Floats
+    # The weight of the rows from each place in ``ordered`` to the end.
+    tails: Floats
 
 
 class Neighbourhood:
     """The stored rows, seen as the population of ``measures.Population``."""
 
-    def __init__(self, weighing: Weighing, tallies: Tallies, marginal: bool) -> None:
+    def __init__(self, weighing: Weighing, tallies: Tallies, marginal: bool, worths: Floats) -> None:
+        self.worths = worths
         self.weighing, self._totals, self._marginal = weighing, tallies.totals, marginal
         self.sizes, self.trees = weighing.sizes, float(weighing.trees)
         counter = np.uint8 if weighing.weights.shape[1] <= 255 else np.uint16
@@ -46,7 +49,9 @@ class Neighbourhood:
             start, end = self.weighing.class_starts[label : label + 2]
             same, other = self.weighing.sides(self._totals[start:end], label, self.sizes_with(key[1]))
             ratios = ratio(other, same)
-            self._classes[key] = _Class(same, other, ratios, np.sort(ratios))
+            order = np.argsort(ratios)
+            tails = np.append(self.worths[start:end][order][::-1].cumsum()[::-1], 0)
+            self._classes[key] = _Class(same, other, ratios, ratios[order], tails)
         return self._classes[key]
 
     def sizes_with(self, joined: int | None) -> Ints:
@@ -81,8 +86,9 @@ class Neighbourhood:
                 if rival != label:
                     offset = score * scales[:, rival]
                     passed += joined.count_past(rival, centres[:, rival] + offset, abs(centres[:, rival]) + abs(offset))
+            passed = np.maximum(passed, 0)  # Adding and taking away weights may round below 0.
             ranks.greater[:, label], ranks.equal[:, label] = passed[0], passed[1] - passed[0]
-            ranks.size[:, label] = self.sizes.sum() if self._marginal else self.sizes[label]
+            ranks.size[:, label] = self.worths.sum() if self._marginal else self.stored(label, label).tails[0]
             ranks.score[:, label] = score
         return ranks
 
@@ -119,15 +125,17 @@ class _Joined:
             return ratio(changed, np.broadcast_to(stored.same, changed.shape))
         return np.column_stack([ratio(stored.other, changed), self.own])
 
-    def count_past(self, label: int, limit: Floats, magnitude: Floats) -> Ints:
+    def count_past(self, label: int, limit: Floats, magnitude: Floats) -> Floats:
         """How many of a class's ratios are above each new row's ``limit`` ([0]), and how many reach it ([1])."""
         stored, joins = self.before.stored(label, self.label), label == self.label
         slack = np.where(np.isfinite(limit), magnitude * _TIE, 0)
         limits = np.array([limit + slack, limit - slack])
         below = [stored.ordered.searchsorted(limits[0], "right"), stored.ordered.searchsorted(limits[1])]
-        passed: Ints = len(stored.ordered) - np.array(below)
+        passed: Floats = stored.tails[np.array(below)]
         if joins or self.before.weighing.measure.contrast:
-            correct_ranks(*self._reach(label), joins, stored.other, stored.same, stored.ratios, limits, passed)
+            correct_ranks(
+                *self._reach(label), joins, stored.other, stored.same, stored.ratios, self.before.worths, limits, passed
+            )
         return passed
 
     def _add_gains(self, tallies: Floats, label: int | None = None) -> Floats:

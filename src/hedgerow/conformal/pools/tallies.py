@@ -101,9 +101,3 @@ class Weighing:
 
 def ratio(other: Floats, same: Floats) -> Floats:
     return np.asarray(np.divide(other, same, out=np.full(same.shape, np.inf), where=same > 0))
-
-
-def check_measure(scoring: Scoring) -> None:
-    """Refuse a measure's bad settings now, rather than when a forest has been grown or a row is scored."""
-    if scoring.by_leaves:
-        Weighing(scoring, np.zeros(len(scoring.classes) + 1, np.int64), 100)

@@ -1,12 +1,12 @@
 """Calibration schemes: which rows fit a model, and among which a new row is ranked."""
 
-from hedgerow.conformal.pools.tallies import check_measure
+from hedgerow.conformal.calibrator import check_measure
 from hedgerow.conformal.schemes.auto import Auto
 from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
 from hedgerow.conformal.schemes.held_out import Cross, Split
 from hedgerow.conformal.schemes.oob import OutOfBag
 from hedgerow.conformal.schemes.regrowing import Local, Transductive
-from hedgerow.core.errors import HedgerowError
+from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.rows import Sample
 from hedgerow.core.settings import choice
 
@@ -23,6 +23,8 @@ def find_scheme(scheme: str | Scheme) -> Scheme:
 def calibrate(scheme: Scheme, plan: Plan, sample: Sample) -> Calibration:
     """Fit a scheme, or refuse a combination that cannot work and name those that can."""
     check_measure(plan.scoring)
+    clustered = plan.scoring.clusters is not None and plan.scoring.by_leaves
+    require(not clustered, "clustered classes need a measure that scores each row alone; use measure='probability'")
     if reason := scheme.refusal(plan, sample):
         others = [repr(name) for name, other in SCHEMES.items() if other.bounded and not other().refusal(plan, sample)]
         raise HedgerowError(f"calibration={scheme.name!r} {reason}; use calibration={' or '.join(others)}")

@@ -1,11 +1,14 @@
 import numpy as np
 
+from hedgerow.conformal.pools.paired import RescoredPool, paired_kind
 from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
 from hedgerow.conformal.schemes.held_out import Cross, Split
 from hedgerow.conformal.schemes.oob import MOST_PAIRED, OutOfBag
 from hedgerow.core.rows import Sample
+from hedgerow.core.types import Ints
 
 PLENTY = 2_000
+_MOST_RESCORED = 50_000
 
 
 class Auto(Scheme):
@@ -17,11 +20,18 @@ class Auto(Scheme):
         sizes = np.bincount(sample.units()[1], minlength=sample.n_classes)
         # A class of a few thousand rows can spare some only if it is far from being the rarest.
         plentiful = (sizes > MOST_PAIRED) | ((sizes >= PLENTY) & (sizes >= 4 * sizes.min()))
-        if plan.scoring.marginal or Cross().refusal(plan, sample) or plentiful.all():
+        if plan.scoring.marginal or plan.needs_split() or sizes.sum() < 2 or plentiful.all():
             return Split().calibrate(plan, sample)
-        if OutOfBag().refusal(plan, sample):
-            return (Split() if sizes.min() >= PLENTY else Cross()).calibrate(plan, sample)
+        if OutOfBag().refusal(plan, sample) or _pairs_too_slowly(plan, sizes[~plentiful]):
+            return (Split() if sizes.min() >= PLENTY or Cross().refusal(plan, sample) else Cross()).calibrate(
+                plan, sample
+            )
         if sample.groups is not None:
             # Groups with a scarce row all train, so held-out groups would not be a fair sample of the other classes.
             return OutOfBag().calibrate(plan, sample)
         return OutOfBag().fit_holding_out(plan, sample, plentiful)
+
+
+def _pairs_too_slowly(plan: Plan, sizes: Ints) -> bool:
+    """A measure that reads every class's share costs a new row that many steps for each paired row."""
+    return paired_kind(plan.scoring) is RescoredPool and sizes.sum() * len(plan.scoring.classes) > _MOST_RESCORED

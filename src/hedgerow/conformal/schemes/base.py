@@ -9,8 +9,8 @@ from typing import ClassVar
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from hedgerow.conformal.calibrator import check_measure
 from hedgerow.conformal.pools.base import Examples, Scoring
-from hedgerow.conformal.pools.tallies import check_measure
 from hedgerow.conformal.pvalues import Ranks
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.parts import Layout, Part, arrays_in
@@ -40,6 +40,8 @@ class Plan:
         """Why only held-out rows can calibrate, if that is so."""
         if self.learner.frozen:
             return "has to fit forests, and this one is frozen"
+        if self.scoring.clusters is not None:
+            return "cannot cluster the classes, which needs held-out rows"
         return "cannot give the bound that delta asks for, which needs held-out rows" if self.high_probability else None
 
 
@@ -91,13 +93,18 @@ class Calibration(Part):
         """The calibration rows' scores and labels."""
         raise self._no_forest("probabilities")
 
+    def effective_sizes(self, by_amount: bool) -> Floats:
+        """For each segment and class, how many rows of equal weight would pin down a share as well as its pool."""
+        return self.class_sizes().astype(np.float64)
+
     def digest(self) -> str:
         """A text that changes with the model and with every row added."""
         parts = (hashlib.sha256(array.tobytes()).digest() for array in arrays_in(self) if array.dtype != object)
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
     def check(self, layout: Layout) -> None:
-        require(self.scoring.classes.shape == (len(self.schemes),) == (layout.n_classes,), "the classes do not match")
+        self.scoring.check(layout)
+        require(len(self.schemes) == layout.n_classes, "the schemes do not match the classes")
         check_measure(self.scoring)
 
     def _no_forest(self, purpose: str) -> HedgerowError:

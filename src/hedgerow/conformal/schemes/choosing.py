@@ -8,17 +8,17 @@ from hedgerow.core.rows import Sample, level_cap, members
 from hedgerow.core.types import Bools, Ints
 
 
-def _strata(sample: Sample, marginal: bool) -> tuple[Ints, list[Ints]]:
-    """Each row's unit, and the units of each class. A marginal pool needs a plain random sample: one stratum."""
+def _strata(sample: Sample, mixed: bool) -> tuple[Ints, list[Ints]]:
+    """Each row's unit, and the units of each class. A pool of ``mixed`` classes needs a plain random sample."""
     units, classes = sample.units()
-    return units, [np.arange(len(classes))] if marginal else members(classes, sample.n_classes)
+    return units, [np.arange(len(classes))] if mixed else members(classes, sample.n_classes)
 
 
 def hold_out(
-    sample: Sample, share: float, marginal: bool, random: np.random.Generator, classes: Bools | None = None
+    sample: Sample, share: float, mixed: bool, random: np.random.Generator, classes: Bools | None = None
 ) -> Bools:
     """Mark ``share`` of the rows or groups of some classes, by default all. Each keeps at least one for training."""
-    units, strata = _strata(sample, marginal)
+    units, strata = _strata(sample, mixed)
     held = np.zeros(len(sample), bool)
     for label, stratum in enumerate(strata):
         if len(stratum) and (classes is None or classes[label]):
@@ -27,8 +27,8 @@ def hold_out(
     return held[units]
 
 
-def fold_numbers(sample: Sample, folds: int, marginal: bool, random: np.random.Generator) -> Ints:
-    units, strata = _strata(sample, marginal)
+def fold_numbers(sample: Sample, folds: int, mixed: bool, random: np.random.Generator) -> Ints:
+    units, strata = _strata(sample, mixed)
     dealt = np.concatenate([random.permutation(stratum) for stratum in strata])
     numbers = np.empty(len(dealt), np.int64)
     numbers[dealt] = np.arange(len(dealt)) % folds
@@ -42,13 +42,18 @@ def at_most(keys: Ints, most: int, n_keys: int, random: np.random.Generator) -> 
     return np.sort(np.concatenate(kept))
 
 
+def pool_keys(sample: Sample, scoring: Scoring) -> Ints:
+    """For each row, a number that it shares with the rows of its pool."""
+    return sample.rows.segments * sample.n_classes + scoring.pool_numbers[sample.labels]
+
+
 def calibrating(sample: Sample, scoring: Scoring, random: np.random.Generator, stages: int = 1) -> Ints:
     """The positions of the rows that calibrate one of a scheme's ``stages``.
 
     Rows of one group are not independent, and would overstate a pool's size, so each group gives a pool one row.
     """
-    kept, segments = np.arange(len(sample)), sample.rows.segments
-    pools = segments if scoring.marginal else segments * sample.n_classes + sample.labels
+    kept = np.arange(len(sample))
+    pools = pool_keys(sample, scoring)
     if sample.groups is not None and len(sample):
         shuffled, keys = random.permutation(len(sample)), sample.groups * (pools.max() + 1) + pools
         kept = np.sort(shuffled[np.unique(keys[shuffled], return_index=True)[1]])

@@ -1,9 +1,13 @@
 """Schemes whose calibration rows are kept out of a model's training: one split, or folds."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from hedgerow.conformal.calibrator import Calibrator
+from hedgerow.conformal.class_clusters import CLUSTERING_SHARE, cluster_classes
 from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
-from hedgerow.conformal.schemes.choosing import fold_numbers, hold_out
+from hedgerow.conformal.schemes.choosing import calibrating, fold_numbers, hold_out
 from hedgerow.conformal.schemes.stages import Stage, Staged
 from hedgerow.core.progress import track
 from hedgerow.core.rows import Sample
@@ -17,9 +21,22 @@ class Split(Scheme):
     def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
         held = np.ones(len(sample), bool)
         if not plan.learner.frozen:
-            held = hold_out(sample, plan.holdout, plan.scoring.marginal, plan.random)
-        stage = Stage.build(plan, sample.take(np.flatnonzero(~held)), sample.take(np.flatnonzero(held)))
-        return Staged(plan.scoring, plan.n_segments, (self.name,) * sample.n_classes, (stage,))
+            held = hold_out(sample, plan.holdout, plan.scoring.mixes_classes, plan.random)
+        training, held_out = sample.take(np.flatnonzero(~held)), sample.take(np.flatnonzero(held))
+        stage = (Stage.build if plan.scoring.clusters is None else _with_clusters)(plan, training, held_out)
+        return Staged(stage.calibrator.scoring, plan.n_segments, (self.name,) * sample.n_classes, (stage,))
+
+
+def _with_clusters(plan: Plan, training: Sample, held_out: Sample) -> Stage:
+    """Some held-out rows choose the clusters of classes, and only the others calibrate."""
+    choosing = hold_out(held_out, CLUSTERING_SHARE, True, plan.random)
+    first, rest = held_out.take(np.flatnonzero(choosing)), held_out.take(np.flatnonzero(~choosing))
+    stage = Stage.build(plan, training, first.take(slice(0)))
+    scoring = replace(
+        plan.scoring, clusters=cluster_classes(stage.examples(first, plan.threads), first.n_classes, plan.seed)
+    )
+    stage = Stage(stage.predictor, Calibrator.empty(scoring, plan.n_segments))
+    return stage.extend(rest.take(calibrating(rest, scoring, plan.random)), plan.threads)
 
 
 class Cross(Scheme):
@@ -28,11 +45,13 @@ class Cross(Scheme):
     name = "cross"
 
     def refusal(self, plan: Plan, sample: Sample) -> str | None:
+        if sample.rows.all_amounts is not None:
+            return "has no proven bound on a share of amounts"
         one_group = sample.groups is not None and not np.ptp(sample.groups)
         return plan.needs_split() or ("needs at least two groups" if one_group else None)
 
     def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
-        numbers = fold_numbers(sample, plan.folds, plan.scoring.marginal, plan.random)
+        numbers = fold_numbers(sample, plan.folds, plan.scoring.mixes_classes, plan.random)
         folds = int(numbers.max()) + 1
 
         def build(fold: int) -> Stage:

@@ -3,12 +3,11 @@ from typing import cast
 import numpy as np
 
 from hedgerow.conformal.calibrator import Calibrator
-from hedgerow.conformal.measures.base import VoteMeasure
-from hedgerow.conformal.pools.base import Examples
-from hedgerow.conformal.pools.paired import PairedPool
+from hedgerow.conformal.pools.base import Examples, weights_of
+from hedgerow.conformal.pools.paired import paired_kind
 from hedgerow.conformal.pools.scores import ScorePool
 from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
-from hedgerow.conformal.schemes.choosing import at_most, calibrating, hold_out
+from hedgerow.conformal.schemes.choosing import at_most, calibrating, hold_out, pool_keys
 from hedgerow.conformal.schemes.held_out import Split
 from hedgerow.conformal.schemes.stages import Stage, Staged
 from hedgerow.core.rows import Sample, members
@@ -30,8 +29,8 @@ class OutOfBag(Scheme):
             return plan.needs_split()
         if not isinstance(plan.learner, BaggedLearner):
             return "needs the default forest or a RandomForest, in which every choice is made within a bag"
-        if not (isinstance(measure, VoteMeasure) and measure.pairs):
-            return f"serves only the measures 'probability' and 'rfP', not {measure.title}"
+        if plan.scoring.by_leaves:
+            return f"serves only measures that score a row alone, not {measure.title}"
         return None
 
     def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
@@ -44,17 +43,19 @@ class OutOfBag(Scheme):
         usable = np.flatnonzero(held | ~plentiful[sample.labels])
         chosen = usable[calibrating(sample.take(usable), scoring, random)]
         paired, training = chosen[~held[chosen]], np.flatnonzero(~held)
-        pools = sample.rows.segments[paired] * sample.n_classes + sample.labels[paired] * (not scoring.marginal)
+        pools = pool_keys(sample.take(paired), scoring)
         paired = paired[at_most(pools, MOST_PAIRED, plan.n_segments * sample.n_classes, random)]
         forest, out_of_bag = cast(BaggedLearner, plan.learner).grow_with_masks(
             sample.take(training), training.searchsorted(paired), plan.seed, plan.threads
         )
         stage = Stage(forest, Calibrator.empty(scoring, plan.n_segments))
         apart = stage.extend(sample.take(chosen[held[chosen]]), plan.threads).calibrator.pools
-        own = sample.take(paired)
-        examples = Examples(forest.masked_sums(own.rows, out_of_bag, hard, plan.threads), own.labels)
+        own, kind, unit = sample.take(paired), paired_kind(scoring), forest.bag_unit(hard)
+        sums = forest.masked_sums(own.rows, out_of_bag, hard, plan.threads)
+        support = kind.own(sums, own.labels, out_of_bag.sum(axis=0) * unit, scoring, scoring.draws(own.rows))
+        examples = Examples(support, own.labels, weights_of(own))
         joined = tuple(
-            PairedPool.of(examples.take(rows), out_of_bag[:, rows], forest.bag_unit(hard), cast(ScorePool, pool))
+            kind.of(examples.take(rows), out_of_bag[:, rows], unit, cast(ScorePool, pool))
             for rows, pool in zip(members(own.rows.segments, plan.n_segments), apart, strict=True)
         )
         schemes = tuple(Split.name if plenty else self.name for plenty in plentiful)

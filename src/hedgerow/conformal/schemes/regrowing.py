@@ -28,6 +28,8 @@ from hedgerow.models.trees.learners import BreimanLearner
 def regrowing_refusal(plan: Plan, sample: Sample) -> str | None:
     if sample.groups is not None:
         return "ranks a row among the rows that it trains with, so it cannot keep groups apart"
+    if sample.rows.all_amounts is not None or sample.growing_weights is not None:
+        return "takes no weights"
     if sample.rows.is_sparse:
         return "needs a dense table"
     if len(sample) > MOST_NEIGHBOURS:
@@ -75,7 +77,7 @@ class Regrowing(Calibration):
             for label in range(classes):
                 scores = self._scores(Sample(together, np.append(labels, label), classes), hashes)
                 pool = ScorePool.of(Examples(scores[:-1], labels).take(alike), classes)
-                found = pool.rank_scores(np.full((1, classes), scores[-1]), self.scoring.marginal)
+                found = pool.rank_scores(np.full((1, classes), scores[-1]), self.scoring)
                 for total, part in zip(ranks, found, strict=True):
                     total[place, label] = part[0, label]
         return ranks
@@ -122,7 +124,9 @@ def _out_of_bag_scores(forest: Trees, sample: Sample, out_of_bag: Bools, scoring
     support = forest.masked_sums(sample.rows, out_of_bag, scoring.hard, 1).astype(np.float64)
     totals = support.sum(axis=1, keepdims=True)
     shares = np.divide(support, totals, out=np.full_like(support, 1 / sample.n_classes), where=totals > 0)
-    return np.asarray(scoring.scores(Evidence(shares))[np.arange(len(sample)), sample.labels])
+    return np.asarray(
+        scoring.scores(Evidence(shares, draws=scoring.draws(sample.rows)))[np.arange(len(sample)), sample.labels]
+    )
 
 
 class Transductive(Scheme):

@@ -8,7 +8,7 @@ from typing import Self, cast
 import numpy as np
 
 from hedgerow.conformal.calibrator import Calibrator
-from hedgerow.conformal.pools.base import Evidence, Examples
+from hedgerow.conformal.pools.base import Evidence, Examples, weights_of
 from hedgerow.conformal.pvalues import Ranks
 from hedgerow.conformal.schemes.base import Calibration, Plan
 from hedgerow.conformal.schemes.choosing import calibrating, fold_numbers
@@ -45,16 +45,18 @@ class Stage(Part):
 
     def evidence(self, rows: Rows, by_bag: bool = False) -> Evidence:
         scoring, trees = self.calibrator.scoring, cast(Trees, self.predictor)
-        if by_bag:
-            sums = trees.bag_sums(rows, scoring.hard)
-            return Evidence(trees.as_shares(sums.sum(axis=0), scoring.hard), sums)
-        return Evidence(self.predictor.leaves(rows) if scoring.by_leaves else self.predictor.shares(rows, scoring.hard))
+        sums = trees.bag_sums(rows, scoring.hard) if by_bag else None
+        if sums is not None:
+            values = trees.as_shares(sums.sum(axis=0), scoring.hard)
+        else:
+            values = self.predictor.leaves(rows) if scoring.by_leaves else self.predictor.shares(rows, scoring.hard)
+        return Evidence(values, sums, scoring.draws(rows), rows.all_amounts is not None)
 
     def rank(self, rows: Rows) -> Ranks:
         return self.calibrator.rank(self.evidence(rows, self.calibrator.needs_bags), rows.segments)
 
-    def extend(self, sample: Sample, threads: int) -> Self:
-        """This stage, also calibrated on rows that its model has never seen."""
+    def examples(self, sample: Sample, threads: int) -> Examples:
+        """Rows that the model has never seen, as the calibrator takes them."""
         scoring = self.calibrator.scoring
 
         def own_scores(block: slice) -> Array:
@@ -62,17 +64,17 @@ class Stage(Part):
             evidence = self.evidence(part.rows)
             return evidence.values if scoring.by_leaves else scoring.scores(evidence)[np.arange(len(part)), part.labels]
 
-        if not len(sample):
-            return self
-        examples = Examples(
-            np.concatenate(self.in_blocks(own_scores, len(sample), threads, "Calibrating")), sample.labels
-        )
-        return replace(self, calibrator=self.calibrator.extend(examples, sample.rows.segments, threads))
+        scores = self.in_blocks(own_scores, len(sample), threads, "Calibrating") or [np.empty(0)]
+        return Examples(np.concatenate(scores), sample.labels, weights_of(sample))
+
+    def extend(self, sample: Sample, threads: int) -> Self:
+        calibrator = self.calibrator.extend(self.examples(sample, threads), sample.rows.segments, threads)
+        return replace(self, calibrator=calibrator)
 
     def check(self, layout: Layout) -> None:
         scoring = self.calibrator.scoring
         self.predictor.check(layout)
-        require(scoring.classes.shape == (layout.n_classes,), "the classes do not match")
+        scoring.check(layout)
         limits = self.predictor.leaf_limits() if scoring.by_leaves else None
         for pool in self.calibrator.pools:
             pool.check(scoring, limits, self.predictor.n_bags if isinstance(self.predictor, Trees) else 0)
@@ -98,10 +100,20 @@ class Staged(Calibration):
     def class_sizes(self) -> Ints:
         return np.asarray(np.sum([stage.calibrator.class_sizes() for stage in self.stages], axis=0))
 
+    def effective_sizes(self, by_amount: bool) -> Floats:
+        totals, squares = np.zeros((2, self.n_segments, len(self.schemes)))
+        for stage in self.stages:
+            for segment, pool in enumerate(stage.calibrator.pools):
+                examples = pool.examples()
+                weights = examples.all_weights()[:, int(by_amount)]
+                totals[segment] += np.bincount(examples.labels, weights, len(self.schemes))
+                squares[segment] += np.bincount(examples.labels, weights**2, len(self.schemes))
+        return np.asarray(np.divide(totals**2, squares, out=np.zeros_like(totals), where=squares > 0))
+
     def extend(self, sample: Sample, seed: int, threads: int) -> Self:
         random = np.random.default_rng([seed, int(self.class_sizes().sum())])
         # Each new row joins one stage, so that it counts once.
-        numbers = random.permutation(self.folds)[fold_numbers(sample, self.folds, self.scoring.marginal, random)]
+        numbers = random.permutation(self.folds)[fold_numbers(sample, self.folds, self.scoring.mixes_classes, random)]
         parts = [sample.take(rows) for rows in members(numbers, self.folds)]
         stages = (
             stage.extend(part.take(calibrating(part, self.scoring, random, self.folds)), threads)

@@ -10,12 +10,22 @@ TABLE_SIZE = _TABLES * 256 * WIDTH
 
 @kernel
 def rank_paired(
-    sums: Array, label: int, masks: Array, own: Array, tables: Array, totals: Array, greater: Array, equal: Array
+    sums: Array,
+    label: int,
+    masks: Array,
+    own: Array,
+    weights: Array,
+    unit: float,
+    tables: Array,
+    totals: Array,
+    greater: Array,
+    equal: Array,
 ) -> None:
     """Rank new rows among calibration rows, each pair on the bags that did not see the calibration row.
 
     ``sums[bag, row, label]`` is a new row's support from one bag. ``masks[b, i]`` has a bit for each of the bags 8b to
     8b + 7 that left row i out, and ``own[i]`` is that row's support from them. Less support is the stranger score.
+    Row i counts for ``weights[i]`` times ``unit``.
 
     Sixteen new rows go at once. A table of all 256 subset sums turns eight bags into one look-up, and ``totals``
     carries the sums from one set of four tables to the next.
@@ -40,9 +50,10 @@ def rank_paired(
                 if first + count < len(masks):
                     store(totals, WIDTH * signed(i), total)
                 else:
-                    below, reaching = below - at_most(own[i] + 1, total), reaching - at_most(own[i], total)
+                    below = below + (at_most(own[i] + 1, total) & weights[i])
+                    reaching = reaching + (at_most(own[i], total) & weights[i])
         store(tables, 0, below)
         store(tables, WIDTH, reaching)
         for row in range(rows):
-            greater[top + row, label] += tables[row]
-            equal[top + row, label] += tables[WIDTH + row] - tables[row]
+            greater[top + row, label] += tables[row] * unit
+            equal[top + row, label] += (tables[WIDTH + row] - tables[row]) * unit

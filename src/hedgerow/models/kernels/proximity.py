@@ -178,6 +178,7 @@ def correct_ranks(
     other: Array,
     same: Array,
     ratios: Array,
+    worths: Array,
     limits: Array,
     passed: Array,
 ) -> None:
@@ -185,10 +186,11 @@ def correct_ranks(
 
     ``passed[0]`` counts the ratios above ``limits[0]`` and ``passed[1]`` those at or above ``limits[1]``. The query
     takes the place of a row's k-th neighbour, whose count is the row's floor. The ratio arrays begin at ``start``.
+    Each row counts for its entry in ``worths``.
     """
     for query in range(len(shared)):
         counts, high, low = shared[query], limits[0, query], limits[1, query]
-        over = reached = 0
+        over = reached = 0.0
         for base in range(start, end, LANES):
             bits = _before(above(counts, base, floors), end - base)
             while bits:
@@ -198,7 +200,7 @@ def correct_ranks(
                 gain = weight[counts[row]] - weight[floors[row]]
                 top, bottom = (other[place], same[place] + gain) if same_class else (other[place] + gain, same[place])
                 ratio = top / bottom if bottom > 0 else np.inf
-                over += int(ratio > high) - int(ratios[place] > high)
-                reached += int(ratio >= low) - int(ratios[place] >= low)
+                over += worths[row] * (int(ratio > high) - int(ratios[place] > high))
+                reached += worths[row] * (int(ratio >= low) - int(ratios[place] >= low))
         passed[0, query] += over
         passed[1, query] += reached

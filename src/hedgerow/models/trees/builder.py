@@ -2,12 +2,13 @@
 
 import math
 import threading
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from hedgerow.core.rows import Sample
-from hedgerow.core.types import Array, Bools, Ints
+from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.models.kernels.bagging import Bags, draw_bags, gather_rows
 from hedgerow.models.kernels.growing import grow_trees
 from hedgerow.models.kernels.ordering import order_levels
@@ -51,7 +52,7 @@ class Builder:
         self.recipe, self.objective, self.outputs, self.masked = recipe, objective, objective.outputs, masked
         self.binning = Binning.learn(sample.rows, seed, threads)
         self.bins, self.levels = self.binning.all_bins(sample.rows, threads)
-        self.sampler = recipe.sampler(sample)
+        self.sampler, self.row_weights = recipe.sampler(sample), sample.growing_weights
         window = recipe.window or (_SPARSE_WINDOW if sample.rows.is_sparse else self.bins.shape[1])
         self.numeric = min(self.bins.shape[1], window)
         self.screens = sample.rows.is_sparse or self.numeric < self.bins.shape[1]
@@ -144,6 +145,9 @@ class _BagBatch:
         out_of_bag = np.empty((len(seeds), len(builder.masked)), bool)
         counts = builder.array("counts", builder.sampler.strata.shape, np.uint8)
         draw_bags(builder.sampler, seeds, counts, np.empty(builder.outputs), builder.masked, out_of_bag, bags)
+        for start, end in pairwise(bags.starts) if builder.row_weights is not None else ():
+            masses = bags.weights[start:end] * cast(Floats, builder.row_weights)[bags.rows[start:end]]
+            bags.weights[start:end] = np.maximum(1, masses / masses.sum() * BAG_WEIGHT)
         return Bags(bags.starts, *(array[: bags.starts[-1]] for array in bags[1:])), out_of_bag
 
     def _gather(self, seeds: Ints) -> Ints:

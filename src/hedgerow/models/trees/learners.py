@@ -1,6 +1,7 @@
 """The learners of our own forests: Breiman's, and the default."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from hedgerow.core.parts import run_starts
 from hedgerow.core.rows import Sample, level_cap
 from hedgerow.core.settings import MAX_TREES, whole_number
 from hedgerow.core.threads import cut_evenly, run_each
-from hedgerow.core.types import Array, Bools, Ints
+from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.models.base import Learner
 from hedgerow.models.kernels.types import COLUMN_MASK
 from hedgerow.models.trees.builder import Builder, Round
@@ -30,6 +31,8 @@ class BaggedLearner(Learner):
 
     def grow_with_masks(self, sample: Sample, masked: Ints, seed: int, threads: int) -> tuple[Trees, Bools]:
         """The forest, and for each bag which of the ``masked`` rows it left out."""
+        if sample.growing_weights is not None and not sample.growing_weights.all():
+            return self._without_weightless_rows(sample, masked, seed, threads)
         recipe, objective = self.recipe(sample), ClassShares(sample.n_classes)
         builder = Builder(recipe, objective, sample, masked, seed, threads)
         columns = builder.bins.shape[1] + recipe.bags * (builder.width - builder.numeric)
@@ -58,6 +61,16 @@ class BaggedLearner(Learner):
             recipe.boosting.worth if recipe.boosting else 0,
         )
         return trees, np.concatenate([batch.out_of_bag for batch in batches])
+
+    def _without_weightless_rows(self, sample: Sample, masked: Ints, seed: int, threads: int) -> tuple[Trees, Bools]:
+        """A row of weight 0 is in no bag. Its mask is that of a row of its group that is, or else has every bag."""
+        kept, units = np.flatnonzero(cast(Floats, sample.growing_weights)), sample.units()[0]
+        require(len(kept), "all the rows that grow the forest have a sample_weight of zero")
+        stand_ins = np.full(len(sample), -1)
+        stand_ins[units[kept]] = np.arange(len(kept))
+        places = stand_ins[units[masked]]
+        trees, masks = self.grow_with_masks(sample.take(kept), np.maximum(places, 0), seed, threads)
+        return trees, masks | (places < 0)
 
 
 def _tree_arrays(rounds: list[Round], order: Ints, shared: int) -> tuple[Array, Array]:

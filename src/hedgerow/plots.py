@@ -1,0 +1,23 @@
+"""Every plot, in one place. Each draws on the matplotlib axes that it is given, and returns them."""
+
+from hedgerow.report.comparison import plot_comparison
+from hedgerow.report.curves import (
+    plot_accuracy_against_confidence,
+    plot_errors_against_rows,
+    plot_favourite_against_confidence,
+)
+from hedgerow.report.plots import plot_calibration, plot_confidence, plot_review_load, plot_set_composition
+from hedgerow.report.proximity_map import plot_proximity_map, save_proximity_map
+
+__all__ = [
+    "plot_accuracy_against_confidence",
+    "plot_calibration",
+    "plot_comparison",
+    "plot_confidence",
+    "plot_errors_against_rows",
+    "plot_favourite_against_confidence",
+    "plot_proximity_map",
+    "plot_review_load",
+    "plot_set_composition",
+    "save_proximity_map",
+]
