@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 
 from hedgerow.analysis.proximity import proximities_to
@@ -15,6 +14,7 @@ from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Floats
 from hedgerow.encoding.frames import column_text, take_rows
 from hedgerow.encoding.names import listed
+from hedgerow.encoding.values import is_from
 from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
 
@@ -152,8 +152,12 @@ def _mixed(matrix: Any, donor: Any, swapped: Any) -> Any:
 
 def _with_column(table: Any, donor: Any, column: int) -> Any:
     """The same for a model that reads the user's own table."""
-    frame, other = (nw.from_native(each, eager_only=True, pass_through=True) for each in (table, donor))
-    if isinstance(frame, nw.DataFrame) and isinstance(other, nw.DataFrame):
-        values = nw.maybe_reset_index(other).get_column(other.columns[column])
-        return nw.maybe_reset_index(frame).with_columns(values).to_native()
+    if is_from("pandas", table, "DataFrame"):
+        table = table.copy()
+        table.isetitem(column, donor.iloc[:, column].array)
+        return table
+    if is_from("polars", table, "DataFrame"):
+        return table.with_columns(donor.to_series(column))
+    if is_from("pyarrow", table, "Table"):
+        return table.set_column(column, table.field(column), donor.column(column))
     return _mixed(table, donor, np.arange(np.shape(table)[1]) == column)
