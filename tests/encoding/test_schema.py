@@ -123,11 +123,42 @@ def test_unseen_categories_are_counted_in_one_note():
 
 
 def test_an_id_gets_a_note_and_is_not_stored():
-    X = {"ref": [f"C{row}" for row in range(200)], "number": np.random.default_rng(0).permutation(300)[:200]}
-    with pytest.warns(HedgerowWarning, match="'ref', 'number'.*dropping"):
-        schema = Schema.learn(X | {"price": np.arange(200) ** 2})
+    with pytest.warns(HedgerowWarning, match="'ref', like an id.*dropping"):
+        schema = Schema.learn({"ref": [f"C{row}" for row in range(200)], "price": np.arange(200) ** 2})
     assert len(schema.columns[0].known) == 0
-    assert schema.encode({"ref": "new", "number": 1, "price": 1}).shape == (1, 3)
+    assert schema.encode({"ref": "new", "price": 1}).shape == (1, 2)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_unused_columns_become_no_features(container):
+    X, expected = CONTAINERS[container](), np.delete(Schema.learn(COLUMNS).encode(COLUMNS), [0, 4, 5, 6, 7, 8], axis=1)
+    schema = Schema.learn(X, unused=[0, 4])
+    schema.check()
+    assert_array_equal(schema.encode(X), expected)
+    assert_array_equal(schema.encode(take_rows(X, [2])), expected[2:3])
+    assert len(schema.feature_names) == len(schema.categorical) == 10 and schema.feature_of(2) == 1
+
+
+def test_an_unused_column_is_not_read_and_may_be_absent():
+    schema = Schema.learn({"weight": ["1.5", "2.5", "12kg"], "age": [1, 2, 3]}, unused=["Weight"])
+    assert schema.encode({"age": 7}).tolist() == schema.encode([["x", 7]]).tolist() == [[7]]
+    assert schema.select({"age": [7]}) == {"weight": [None], "age": [7]}
+    with pytest.raises(HedgerowError, match="does not use column 'weight'"):
+        schema.feature_of("weight")
+    with pytest.raises(HedgerowError, match="expecting 2 features"):
+        schema.encode([[7]])
+    with pytest.raises(HedgerowError, match="No column is left"):
+        Schema.learn({"a": [1]}, unused=["a"])
+
+
+@pytest.mark.parametrize("make", [np.array, sparse.csr_array, pd.DataFrame, list])
+def test_another_librarys_model_is_not_given_unused_columns(make):
+    X = make([[1, 2, 3], [4, 5, 6]])
+    rows = Schema.learn(X, strict=False, unused=[1]).rows(X)
+    for table in (rows.matrix, rows.original):
+        assert_array_equal(table.toarray() if sparse.issparse(table) else table, [[1, 3], [4, 6]])
+    named = pd.DataFrame({"a": [1], "b": [2], "c": [3]})
+    assert list(Schema.learn(named, strict=False, unused=["b"]).select(named[["c", "a"]])) == ["a", "c"]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -8,7 +8,7 @@ import pytest
 from sklearn.exceptions import DataConversionWarning
 
 from hedgerow.core.errors import HedgerowError
-from hedgerow.tables.labels import file_labels, group_codes, label_codes, learn_labels
+from hedgerow.tables.labels import file_labels, group_codes, known_labels, label_codes, learn_labels
 
 
 @pytest.mark.parametrize("make", [list, np.array, pd.Series, pd.Categorical, pl.Series, pa.array])
@@ -62,6 +62,13 @@ def test_known_classes_match_by_value_and_then_by_text():
     assert label_codes(np.array([False, True]), ["TRUE", "false"]).tolist() == [1, 0]
     with pytest.raises(HedgerowError, match=r"'2' in row 2 .* '0', '1'"):
         label_codes(np.array([0, 1]), [1, 2])
+
+
+@pytest.mark.parametrize(
+    "y", [["a", None, "NA", " "], np.array([1, np.nan, 0, np.nan]), pl.Series(["a", "", "0", None])]
+)
+def test_blank_labels_are_not_known(y):
+    assert known_labels(y).tolist() == [True, False, True, False]
 
 
 def test_groups_are_numbered_alike_whatever_their_type():

@@ -1,5 +1,7 @@
 import csv
 import os
+import subprocess
+import sys
 from datetime import date, datetime
 
 import openpyxl
@@ -114,3 +116,19 @@ def test_unfinished_files_can_be_discarded(tmp_path):
         assert len(os.listdir(tmp_path)) == 1
         discard_unfinished()
         assert not os.listdir(tmp_path)
+
+
+def test_a_lock_keeps_every_update_of_several_processes(tmp_path):
+    code = """
+import sys, time
+from pathlib import Path
+from hedgerow.tables.atomic import locked, whole_file
+for _ in range(20):
+    with locked(sys.argv[1]), locked(sys.argv[1]), whole_file(sys.argv[1]) as file:
+        file.write(Path(sys.argv[1]).read_bytes() + b"x")
+        time.sleep(0.005)
+"""
+    (tmp_path / "state").touch()
+    processes = [subprocess.Popen([sys.executable, "-c", code, tmp_path / "state"]) for _ in range(3)]
+    assert [process.wait(120) for process in processes] == [0] * 3
+    assert (tmp_path / "state").read_text() == "x" * 60

@@ -12,7 +12,7 @@ from hedgerow.core.types import Floats
 from hedgerow.encoding.options import DATE_ORDERS, DECIMAL_MARKS
 from hedgerow.encoding.parsing import SECONDS_PER_DAY
 
-NUMBER, BOOLEAN, DATE, CATEGORY = "number", "boolean", "date", "category"
+NUMBER, BOOLEAN, DATE, CATEGORY, UNUSED = "number", "boolean", "date", "category", "unused"
 CONVENTIONS = {NUMBER: DECIMAL_MARKS, DATE: DATE_ORDERS}
 DATE_PARTS = ("time", "month", "day", "weekday", "hour")
 
@@ -33,7 +33,7 @@ class Column:
 
     def check(self) -> None:
         """Raise unless the fields agree with each other."""
-        require(self.kind in (NUMBER, BOOLEAN, DATE, CATEGORY), "A column is of an unknown kind.")
+        require(self.kind in (NUMBER, BOOLEAN, DATE, CATEGORY, UNUSED), "A column is of an unknown kind.")
         require(self.convention in ("", *CONVENTIONS.get(self.kind, ())), "A column has an unknown convention.")
         known = self.known
         require(known.dtype == np.float64 and known.ndim == 1, "A column's categories are not a list of codes.")
@@ -43,7 +43,7 @@ class Column:
     @property
     def width(self) -> int:
         """How many features the column becomes."""
-        return len(DATE_PARTS) if self.kind == DATE else 1
+        return len(DATE_PARTS) if self.kind == DATE else int(self.kind != UNUSED)
 
     @cached_property
     def known_set(self) -> frozenset[float]:

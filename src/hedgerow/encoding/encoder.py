@@ -10,7 +10,7 @@ import numpy as np
 
 from hedgerow.core.types import Array, Floats
 from hedgerow.encoding.cells import boolean_value, category_code
-from hedgerow.encoding.column import BOOLEAN, CATEGORY, CONVENTIONS, DATE, NUMBER, Column, date_parts
+from hedgerow.encoding.column import BOOLEAN, CATEGORY, CONVENTIONS, DATE, NUMBER, UNUSED, Column, date_parts
 from hedgerow.encoding.column_parsing import READERS, read_column, typed_values
 from hedgerow.encoding.containers import Table
 from hedgerow.encoding.conventions import Evidence, ambiguous, unreadable
@@ -38,6 +38,8 @@ class Encoder:
         features = np.empty((table.n_rows, starts[-1]), order="F")
         doubts: list[tuple[int, Array, Floats, Any]] = []
         for position, (column, source) in enumerate(zip(self._columns, sources, strict=True)):
+            if column.kind == UNUSED:
+                continue
             cells = table.cells(source)
             if column.kind in CONVENTIONS:
                 features[:, starts[position]] = self._measures(position, cells, doubts)
@@ -60,6 +62,8 @@ class Encoder:
             kind, cell_type = column.kind, type(cell)
             if kind == NUMBER and (cell_type is float or cell_type is int):
                 features.append(cell)
+                continue
+            if kind == UNUSED:
                 continue
             cached = cell_type is str and len(cell) <= _LONGEST_CACHED
             found = (_CACHED_READERS if cached else _CELL_READERS)[kind](cell)

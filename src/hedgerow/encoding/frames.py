@@ -43,8 +43,12 @@ def take_rows(X: Any, positions: Any) -> Any:
     return np.asanyarray(X)[positions]
 
 
-def take_columns(X: Any, positions: Sequence[int], names: Sequence[str]) -> Any:
-    """The columns at ``positions`` of a table with names, renamed to ``names``."""
+def take_columns(X: Any, positions: Sequence[int], names: Sequence[str] | None) -> Any:
+    """The columns at ``positions`` of a table, renamed to ``names``. None is for a table without names."""
+    if names is None:
+        if is_from("pandas", X, "DataFrame"):
+            return X.iloc[:, list(positions)]
+        return (X.tocsr() if is_sparse(X) else X if isinstance(X, np.ndarray) else np.array(X, object))[:, positions]
     if is_from("pandas", X, "DataFrame"):
         return X.iloc[:, list(positions)].set_axis(list(names), axis=1)
     if is_from("pyarrow", X, "Table", "RecordBatch"):

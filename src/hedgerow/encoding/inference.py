@@ -1,7 +1,7 @@
 """Decide each column's kind from all of its cells."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -21,17 +21,16 @@ from hedgerow.encoding.cells import (
     plain_text,
     quoted,
 )
-from hedgerow.encoding.column import BOOLEAN, CATEGORY, DATE, NUMBER, Column
+from hedgerow.encoding.column import BOOLEAN, CATEGORY, DATE, NUMBER, UNUSED, Column
 from hedgerow.encoding.column_parsing import READERS, ParsedColumn, read_column
 from hedgerow.encoding.containers import Table
 from hedgerow.encoding.conventions import Evidence, ambiguous, unreadable
 from hedgerow.encoding.names import find_positions
 from hedgerow.encoding.options import ReadState
 from hedgerow.encoding.parsing import MISSING
+from hedgerow.encoding.row_numbers import ID_ROWS, numbers_rows
 from hedgerow.encoding.values import Cells, Distinct, Text, any_text_matches, cells_at, distinct
 
-# With fewer rows, being different in every row says little.
-ID_ROWS = 50
 _SAMPLE_ROWS = 500
 _WAY_OUT = ", or name the column in --category (in Python, give it a categorical dtype)"
 _LEADING_ZERO = r"^\s*0[0-9]{2,}\s*$"
@@ -49,27 +48,25 @@ class Inference:
         self._state = ReadState(table.state.options, points_are_decimal=bool(table.state.points_are_decimal))
         self._doubts: dict[int, tuple[int, Any]] = {}
         self._thousands: set[tuple[int, str]] = set()
-        self.ids: list[int] = []
+        self.row_numbers: list[int] = []
 
-    def columns(self) -> tuple[Column, ...]:
-        """Every column's description. Afterwards ``ids`` holds the positions of the id-like ones."""
+    def columns(self, unused: Collection[int]) -> tuple[Column, ...]:
+        """Every column's description. Afterwards ``row_numbers`` holds the positions of those that number the rows."""
         table = self._table
         forced = find_positions(table.names, self._state.options.categories) if table.names else []
-        columns = [
-            self._category(position, table.cells(position)) if position in forced else self._learn(position)
-            for position in range(table.n_columns)
-        ]
+        columns = [Column(UNUSED) if at in unused else self._learn(at, at in forced) for at in range(table.n_columns)]
         evidence = Evidence(self._state, columns)
         return tuple(
             self._settle(column, position, evidence) if position in self._state.shown else column
             for position, column in enumerate(columns)
         )
 
-    def _learn(self, position: int) -> Column:
+    def _learn(self, position: int, as_category: bool) -> Column:
         cells = self._table.cells(position)
+        if as_category:
+            return self._category(position, cells)
         if isinstance(cells, np.ndarray):
-            if is_running_number(cells):
-                self.ids.append(position)
+            self._watch_for_row_numbers(position, cells)
             kind = {"b": BOOLEAN, "M": DATE}.get(cells.dtype.kind, NUMBER)
             return Column(NUMBER, empty=True) if _is_empty(cells) else Column(kind)
         if isinstance(cells, Distinct):
@@ -108,9 +105,12 @@ class Inference:
             self._doubts[position] = int(doubtful[0]), cells_at(cells, doubtful[:1])[0]
         if kind == NUMBER:
             self._thousands |= {(position, mark) for mark, sign in _THOUSANDS.items() if any_text_matches(cells, sign)}
-            if is_running_number(values):
-                self.ids.append(position)
+            self._watch_for_row_numbers(position, values)
         return Column(kind, empty=_is_empty(values))
+
+    def _watch_for_row_numbers(self, position: int, values: Array) -> None:
+        if numbers_rows(values, self._table.names[position] if self._table.names else None):
+            self.row_numbers.append(position)
 
     def _settle(self, column: Column, position: int, evidence: Evidence) -> Column:
         """Give a column that was read from text its convention, now that all columns have shown theirs."""
@@ -131,7 +131,6 @@ class Inference:
         present = ~np.isnan(codes)
         known, n_present = np.unique(codes[present]), found.counts()[present].sum()
         if n_present >= ID_ROWS and len(known) >= 0.95 * n_present:
-            self.ids.append(position)
             return Column(CATEGORY, is_id=True)
         if len(known) <= MAX_CATEGORIES:
             return Column(CATEGORY, known=known)
@@ -141,20 +140,6 @@ class Inference:
             "drop the column or group its values.",
         )
         return Column(CATEGORY, is_id=True)
-
-
-def is_running_number(values: Array) -> bool:
-    """Whether the values number the rows, in any order and with up to half of the numbers left out."""
-    head = values[:ID_ROWS]
-    if values.dtype.kind not in "iuf" or len(head) < ID_ROWS or not _are_whole(head) or len(set(head)) < ID_ROWS:
-        return False
-    low = values.min()
-    span = float(values.max()) - float(low)
-    if not span < 2 * len(values) or not _are_whole(values):
-        return False
-    taken = np.zeros(int(span) + 1, dtype=bool)
-    taken[np.subtract(values, low, dtype=np.float64).astype(np.intp)] = True
-    return bool(taken.sum() == len(values))
 
 
 def _are_whole(values: Array) -> bool:

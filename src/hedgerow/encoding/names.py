@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
+from numbers import Integral
 
 from hedgerow.core.errors import HedgerowError, note, require
 from hedgerow.encoding.cells import quoted, tidy
@@ -48,6 +49,16 @@ def find_positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
         if lacking := [name for name in absent if name not in exact]:
             raise HedgerowError(_describe_lacking(lacking, names, {key: group[0] for key, group in spare.items()}))
     return [exact[name] for name in wanted]
+
+
+def column_position(names: Sequence[str] | None, n_columns: int, column: str | int) -> int:
+    """The position of a column that is given by its name or its position."""
+    if isinstance(column, str):
+        require(names, f"Column {quoted(column)} cannot be found: X has no names, so give a position.")
+        return find_positions(names or (), [column])[0]
+    valid = isinstance(column, Integral) and 0 <= column < n_columns
+    require(valid, f"There is no column {column!r}; positions run from 0 to {n_columns - 1}.")
+    return int(column)
 
 
 def split_columns(

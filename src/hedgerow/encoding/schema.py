@@ -13,12 +13,13 @@ from hedgerow.core.rows import Rows
 from hedgerow.core.settings import MAX_COLUMNS, MAX_SPARSE_COLUMNS
 from hedgerow.core.types import Bools, Ints, Matrix
 from hedgerow.encoding.cells import quoted
-from hedgerow.encoding.column import BOOLEAN, CATEGORY, DATE, DATE_PARTS, NUMBER, Column
+from hedgerow.encoding.column import BOOLEAN, CATEGORY, DATE, DATE_PARTS, NUMBER, UNUSED, Column
 from hedgerow.encoding.containers import Table, is_sparse, view
 from hedgerow.encoding.encoder import Encoder
 from hedgerow.encoding.frames import take_columns
-from hedgerow.encoding.inference import Inference, is_running_number
-from hedgerow.encoding.names import find_positions, listed, refuse_repeated
+from hedgerow.encoding.inference import Inference
+from hedgerow.encoding.names import column_position, find_positions, listed, refuse_repeated
+from hedgerow.encoding.row_numbers import numbers_rows, suggested_columns
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -34,26 +35,46 @@ class Schema:
     strict: bool
 
     @classmethod
-    def learn(cls, X: Any, *, strict: bool = True) -> "Schema":
-        """Learn the columns of ``X``. Unless ``strict``, doubtful columns are categories and no cell is refused."""
+    def learn(
+        cls, X: Any, *, strict: bool = True, unused: Sequence[str | int] = (), keep: Sequence[str | int] = ()
+    ) -> "Schema":
+        """Learn the columns of ``X``. Unless ``strict``, doubtful columns are categories and no cell is refused.
+
+        The ``unused`` columns are not read, and become no features. If ``strict``, the same goes for row numbers and
+        for what ``hedgerow suggest`` adds, unless they are in ``keep`` or nothing else would be left.
+        """
         table = view(X, allow_one_column=not strict)
         shape = (table.n_rows, table.n_columns)
         for size, unit in zip(shape, ("sample", "feature"), strict=True):
             require(size, f"Found array with 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
-        limit = MAX_SPARSE_COLUMNS if is_sparse(table.numbers) else MAX_COLUMNS
+        limit = MAX_SPARSE_COLUMNS if is_sparse(table.numbers) and not unused else MAX_COLUMNS
         require(table.n_columns <= limit, f"The table has {table.n_columns:,} columns, and the limit is {limit:,}.")
         schema = cls(table.n_columns, table.names, (), strict)
+        left_out, kept = set(map(schema.position_of, unused)), set(map(schema.position_of, keep))
+        require(len(left_out) < table.n_columns, "No column is left to learn from.")
+        added = set(suggested_columns(table.names or ())) - kept - left_out
+        if strict and added and len(left_out | added) < table.n_columns:
+            note(f"The model does not learn from {schema._titles(added)}, which 'suggest' added.")
+            left_out |= added
         if table.numbers is None:
             inference = Inference(table, schema.title, strict)
             with rows_from(table.state.rows_before):
-                schema, ids = replace(schema, columns=inference.columns()), inference.ids
+                schema, numbering = replace(schema, columns=inference.columns(left_out)), set(inference.row_numbers)
         else:
             dense = () if is_sparse(table.numbers) else table.numbers.T
-            ids = [at for at, values in enumerate(dense) if is_running_number(values)]
-        if ids and strict:
-            subject = schema.title(ids[0]) if len(ids) == 1 else f"columns {listed([schema.name(at) for at in ids])}"
+            numbering = {at for at, values in enumerate(dense) if numbers_rows(values, None)}
+        numbering -= kept | left_out
+        if strict and numbering and len(left_out | numbering) < table.n_columns:
+            note(f"The model does not learn from {schema._titles(numbering)}: the values only number the rows.")
+            left_out |= numbering
+        ids = {at for at, column in enumerate(schema.columns) if column.is_id and strict} | numbering
+        if ids := ids - kept - left_out:
+            subject = schema._titles(ids)
             note(f"Nearly every row has its own value in {subject}, like an id; consider dropping it (--drop).")
-        return schema
+        if not left_out:
+            return schema
+        columns = (Column(UNUSED) if at in left_out else column for at, column in enumerate(schema.every_column))
+        return replace(schema, columns=tuple(columns))
 
     def check(self) -> None:
         """Raise unless the fields agree with each other."""
@@ -65,6 +86,7 @@ class Schema:
             refuse_repeated(self.names)
         for column in self.columns:
             column.check()
+        require(len(self.used), "The schema uses no column.")
 
     def encode(self, X: Any) -> Matrix:
         """The (rows, features) matrix of ``X``. A float array that needs no change is returned itself.
@@ -72,12 +94,13 @@ class Schema:
         Cells of categories that ``learn`` never saw are counted in one note.
         """
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOAT_TYPES
-        if plain and X.shape[1] == self.n_columns and self._all_numeric:
+        if plain and X.shape[1] == self.n_columns == len(self.used) and self._all_numeric:
             return X
         table = self._view(X)
         sources = self._sources(table)
         if table.numbers is not None and self._all_numeric:
-            return _as_floats(table.numbers)
+            floats = _as_floats(table.numbers)
+            return floats if len(self.used) == self.n_columns else floats[:, self.used]
         require(
             not is_sparse(table.numbers), "Sparse input holds only numbers, but the model has category or date columns."
         )
@@ -100,23 +123,36 @@ class Schema:
         return Rows(self.encode(table), self.categorical, self.select(table))
 
     def select(self, X: Any) -> Any:
-        """``X`` in its own kind of container, with the schema's columns in the schema's order and spelling."""
+        """``X`` in its own kind of container, with the schema's columns in the schema's order and spelling.
+
+        For a model that reads this table itself, the unused columns are left out. A strict schema keeps their places.
+        """
         table = self._view(X)
-        sources = self._sources(table)
-        if self.names is None or table.names in (None, self.names):
-            return table.native
-        return take_columns(table.native, sources, self.names)
+        sources, names = self._sources(table), self.names if table.names else None
+        if len(self.used) == self.n_columns or self.strict:
+            if names in (None, table.names):
+                return table.native
+            if len(self.used) == self.n_columns:
+                return take_columns(table.native, sources, names)
+            blank = [None] * table.n_rows
+            return {self.name(at): blank if source < 0 else table.column(source) for at, source in enumerate(sources)}
+        names = names or table.names
+        return take_columns(table.native, [sources[at] for at in self.used], names and [names[at] for at in self.used])
+
+    def position_of(self, column: str | int) -> int:
+        """The position of a column that is given by name or position."""
+        return column_position(self.names, self.n_columns, column)
 
     def feature_of(self, column: str | int) -> int:
         """The feature that a column, given by name or position, becomes; for a date, its time since 1970."""
-        if isinstance(column, str):
-            require(self.names, f"Column {quoted(column)} cannot be found: X has no names, so give a position.")
-            column = find_positions(self.names or (), [column])[0]
-        require(
-            isinstance(column, int | np.integer) and 0 <= column < self.n_columns,
-            f"There is no column {column!r}; positions run from 0 to {self.n_columns - 1}.",
-        )
-        return int(np.searchsorted(self.source_column, column))
+        position = self.position_of(column)
+        require(position in self.used, f"The model does not use {self.title(position)}, so it has no values for it.")
+        return int(np.searchsorted(self.source_column, position))
+
+    @cached_property
+    def used(self) -> Sequence[int]:
+        """The positions of the columns that are read. A later table with names may lack the others."""
+        return [at for at, column in enumerate(self.columns) if column.width] if self.columns else range(self.n_columns)
 
     @cached_property
     def source_column(self) -> Ints:
@@ -136,7 +172,7 @@ class Schema:
         names: list[str] = []
         for position, column in enumerate(self.every_column):
             name = self.name(position)
-            names += [f"{name} ({part})" for part in DATE_PARTS] if column.kind == DATE else [name]
+            names += [f"{name} ({part})" for part in DATE_PARTS] if column.kind == DATE else [name] * column.width
         return tuple(names)
 
     @cached_property
@@ -146,7 +182,7 @@ class Schema:
 
     @cached_property
     def _all_numeric(self) -> bool:
-        return all(column.kind in (NUMBER, BOOLEAN) for column in self.columns)
+        return all(column.kind in (NUMBER, BOOLEAN, UNUSED) for column in self.columns)
 
     def name(self, position: int) -> str:
         """A column's name. Unnamed columns are x0, x1 and so on, as in scikit-learn."""
@@ -156,15 +192,19 @@ class Schema:
         """A column as messages name it."""
         return f"column {quoted(self.name(position))}"
 
+    def _titles(self, positions: set[int]) -> str:
+        return f"column{'s' * (len(positions) > 1)} {listed([self.name(at) for at in sorted(positions)])}"
+
     def _view(self, X: Any) -> Table:
         if isinstance(X, list) and not X:
             X = np.empty((0, self.n_columns))
         return view(X, allow_one_column=not self.strict and self.n_columns == 1)
 
     def _sources(self, table: Table) -> Sequence[int]:
-        """Where each of the schema's columns is in the table."""
+        """Where each of the schema's columns is in the table, or -1 for an unused one that was not looked for."""
         if self.names and table.names and table.names != self.names:
-            return find_positions(table.names, self.names)
+            found = iter(find_positions(table.names, [self.names[at] for at in self.used]))
+            return [next(found) if column.width else -1 for column in self.columns]
         if table.n_columns != self.n_columns:
             raise HedgerowError(
                 f"X has {table.n_columns} features, but ConformalForestClassifier is expecting "

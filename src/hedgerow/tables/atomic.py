@@ -57,6 +57,21 @@ def whole_file(path: FilePath, *, inputs: Iterable[FilePath] = ()) -> Iterator[B
 
 
 @contextmanager
+def locked(path: FilePath) -> Iterator[None]:
+    """Keep other processes and threads waiting, while the block reads ``path`` and writes it back.
+
+    A thread may lock a path that it already holds. The lock is a hidden, empty file beside ``path``, which stays:
+    removing it would let a waiting process and a new one lock two different files.
+    """
+    from filelock import FileLock  # It imports asyncio, which the command's help should not wait for.
+
+    refuse_overwrite(path)
+    folder, name = os.path.split(os.path.realpath(path))
+    with FileLock(os.path.join(folder, f".{name[:200]}.lock"), is_singleton=True):
+        yield
+
+
+@contextmanager
 def scratch_folder() -> Iterator[str]:
     """A temporary folder that ``discard_unfinished`` knows of."""
     with _creating:

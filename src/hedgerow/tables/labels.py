@@ -10,8 +10,8 @@ import numpy as np
 
 from hedgerow.core.errors import HedgerowError, RowError, require
 from hedgerow.core.settings import MAX_CLASSES
-from hedgerow.core.types import Array, Ints
-from hedgerow.encoding.cells import SCALAR_TYPES, cell_text, plain_text, quoted
+from hedgerow.core.types import Array, Bools, Ints
+from hedgerow.encoding.cells import SCALAR_TYPES, cell_text, is_null, plain_text, quoted
 from hedgerow.encoding.containers import is_sparse, view
 from hedgerow.encoding.names import listed
 from hedgerow.encoding.parsing import read_number
@@ -62,6 +62,13 @@ def label_codes(classes: Array, y: Any) -> Ints:
             raise RowError(f"The label {quoted(label)} in ", _first_row(found, [position]), after)
         codes += matches
     return _recode(found, np.array(codes))
+
+
+def known_labels(y: Any) -> Bools:
+    """Which rows have a label that is not blank."""
+    cells = _single_column(y, "y")
+    found = distinct(cells)
+    return ~np.isin(found.index, _blanks(cells, found, False))
 
 
 def group_codes(groups: Any) -> Ints:
@@ -116,17 +123,20 @@ def _single_column(values: Any, name: str) -> Cells:
 def _complete(cells: Cells, what: str) -> Distinct:
     """The different values, none of which may be missing."""
     found = distinct(cells)
-    if isinstance(cells, np.ndarray):
-        blank = np.flatnonzero(np.isnan(np.array(found.values, dtype=cells.dtype))).tolist()
-    else:
-        blank = [position for position, value in enumerate(found.values) if not cell_text(value)]
-    if blank:
+    if blank := _blanks(cells, found, what == "group"):
         raise RowError(f"The {what} in ", _first_row(found, blank), " is missing; fill it in or remove the row.")
     if not isinstance(cells, np.ndarray | Text):
         for value in found.values:
             if isinstance(value, list | dict | set | np.ndarray):
                 raise HedgerowError(f"Unknown label type: a {what} must be a single value, not {quoted(value)}.")
     return found
+
+
+def _blanks(cells: Cells, found: Distinct, only_nulls: bool) -> list[int]:
+    """The positions of the missing ones among a column's different values."""
+    if isinstance(cells, np.ndarray):
+        return np.flatnonzero(np.isnan(np.array(found.values, dtype=cells.dtype))).tolist()
+    return [at for at, value in enumerate(found.values) if (is_null(value) if only_nulls else not cell_text(value))]
 
 
 def _first_row(found: Distinct, positions: list[int]) -> int:
