@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hedgerow import load
+from hedgerow import ConformalForestClassifier, load
 from hedgerow.analysis.shortlist import shortlist
 from hedgerow.analysis.triage import triage
 
@@ -35,6 +35,15 @@ def test_shortlist_names_its_rows_or_says_why_there_are_none(run, claims):
     for keep in ((), ("--keep", "id")):
         empty = run("shortlist", claims.model, claims.test, "--fdr", 0.001, *keep)
         assert empty.table.height == 0 and "calibration rows" in empty.stderr
+
+
+def test_lists_count_rows_for_a_model_with_a_weight(run, claims):
+    train, table = pl.read_csv(claims.train), pl.read_csv(claims.test)
+    model = ConformalForestClassifier(weight="amount", random_state=0).fit(train["amount", "age"], train["label"])
+    model.save("model")
+    listed = run("shortlist", "model", claims.test, "--fdr", 0.3).table
+    assert listed["row"].cast(int).to_list() == (shortlist(model, table, fdr=0.3).positions + 1).tolist() != []
+    assert run("suggest", "model", claims.test, "--count", 5).table.height == 5
 
 
 def test_probabilities_sum_to_one_and_follow_the_prevalence(run, claims):

@@ -56,8 +56,10 @@ def shortlist(
 ) -> None:
     """List the surest cases, with a bounded share of false ones."""
     from hedgerow.analysis.shortlist import shortlist
+    from hedgerow.estimators.classifier import as_classifier
 
     job = inputs.open(output)
+    job.model = as_classifier(job.model, by_rows=True)
     table = job.score(keep or ())
     result = shortlist(job.model, table.prediction, fdr=fdr, wanted=wanted or None)
     job.write(table.kept, result.columns(), result.positions)
@@ -76,8 +78,10 @@ def suggest(
     """
     from hedgerow.analysis.labelling import suggest
     from hedgerow.cli.jobs import PICKED
+    from hedgerow.estimators.classifier import as_classifier
 
     job = inputs.open(output)
+    job.model = as_classifier(job.model, by_rows=True)
     table = job.score(None)
     positions = suggest(job.model, table.prediction, count)
     results = {"credibility": table.prediction.p[positions].max(axis=1), PICKED: ["credibility"] * len(positions)}
