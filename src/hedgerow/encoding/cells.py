@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Container
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from hashlib import blake2b
@@ -62,10 +63,10 @@ def plain_text(cell: Any) -> str:
     return text.lower() if text.lower() in ("true", "false") else text
 
 
-def category_code(cell: Any) -> float:
+def category_code(cell: Any, gaps: Container[str] = GAP_SPELLINGS) -> float:
     """A stable 48-bit hash of the cell's text, which a float holds exactly; NaN for a missing cell."""
     text = plain_text(cell)
-    if text.lower() in GAP_SPELLINGS:
+    if text.lower() in gaps:
         return math.nan
     # Python counts True and 1 as one value, so no container of objects can tell them apart.
     text = {"false": "0", "true": "1"}.get(text, text)

@@ -9,6 +9,7 @@ import numpy as np
 from hedgerow.core.errors import require
 from hedgerow.core.settings import MAX_CATEGORIES
 from hedgerow.core.types import Floats
+from hedgerow.encoding.cells import category_code
 from hedgerow.encoding.options import DATE_ORDERS, DECIMAL_MARKS
 from hedgerow.encoding.parsing import SECONDS_PER_DAY
 
@@ -49,6 +50,11 @@ class Column:
     def known_set(self) -> frozenset[float]:
         """``known``, for looking up one code at a time."""
         return frozenset(self.known.tolist())
+
+    def gap_code(self, cell: Any) -> float:
+        """The code of a cell such as ``NA``: NaN, unless training had it as a category of its own."""
+        code = category_code(cell, gaps=("",))
+        return code if code in self.known_set else np.nan
 
 
 def date_parts(seconds: Any) -> tuple[Any, ...]:

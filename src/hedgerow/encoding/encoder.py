@@ -67,6 +67,8 @@ class Encoder:
                 continue
             cached = cell_type is str and len(cell) <= _LONGEST_CACHED
             found = (_CACHED_READERS if cached else _CELL_READERS)[kind](cell)
+            if kind == CATEGORY and math.isnan(found):
+                found = column.gap_code(cell)
             if kind not in CONVENTIONS:
                 if found is None or (kind == CATEGORY and _is_new(column, found)):
                     self.unseen[position] += 1
@@ -107,6 +109,8 @@ class Encoder:
         if column.kind == BOOLEAN:
             new = np.array([value is None for value in read], dtype=bool)
         else:
+            gaps = np.flatnonzero(np.isnan(values))
+            values[gaps] = [column.gap_code(found.values[gap]) for gap in gaps]
             new = ~(np.isnan(values) | np.isin(values, column.known) | column.is_id)
         if new.any():
             self.unseen[position] += int(found.counts()[new].sum())

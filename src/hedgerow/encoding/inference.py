@@ -12,12 +12,12 @@ from hedgerow.core.settings import MAX_CATEGORIES
 from hedgerow.core.types import Array
 from hedgerow.encoding.cells import (
     BOOLEAN_PAIRS,
+    GAP_SPELLINGS,
     PLACEHOLDERS,
     SCALAR_TYPES,
     boolean_value,
     category_code,
     cell_text,
-    is_null,
     plain_text,
     quoted,
 )
@@ -27,7 +27,7 @@ from hedgerow.encoding.containers import Table
 from hedgerow.encoding.conventions import Evidence, ambiguous, unreadable
 from hedgerow.encoding.names import find_positions
 from hedgerow.encoding.options import ReadState
-from hedgerow.encoding.parsing import MISSING
+from hedgerow.encoding.parsing import MISSING, read_date
 from hedgerow.encoding.row_numbers import ID_ROWS, numbers_rows
 from hedgerow.encoding.values import Cells, Distinct, Text, any_text_matches, cells_at, distinct
 
@@ -36,8 +36,13 @@ _WAY_OUT = ", or name the column in --category (in Python, give it a categorical
 _LEADING_ZERO = r"^\s*0[0-9]{2,}\s*$"
 _THOUSANDS = {".": r"[0-9],[0-9]{3}", ",": r"[0-9]\.[0-9]{3}"}
 _DAMAGED_NUMBER = re.compile(r"[-+]?[\d.,]+ ?[a-zA-Zµ°/]{0,4}|#[A-Z/0]+[!?]")
-_WITH_UNIT = re.compile(r"[-+]?\d[\d., ]*([a-zA-Zµ°][a-zA-Z/²³]{0,4})")
+_WITH_UNIT = re.compile(r"(?!\d+[xX]{2,}$|\d{3,}[xX]$)[-+]?\d[\d., ]*([a-zA-Zµ°][a-zA-Z/²³]{0,4})")
 _POSTCODE = re.compile(r"(?=.*\d)(?!\d+ ?[A-Z]+$)[A-Z\d][A-Z\d -]{3,9}")
+# Diagnoses such as V57 and E850.1, and numbers with masked digits, such as 860xx.
+_CODE = re.compile(r"[A-Za-z]{1,3}-?\d[\d.]*[A-Z]?|\d+[xX*]{2,}|\d{3,}[xX*]")
+_SEASON = re.compile(r"\d{4}[-/]\d\d")
+# A year and a time of day, with little else.
+_LIKE_A_MOMENT = re.compile(r"(?=.*\b(19|20)\d\d(?!\d))(?=.*\d:[0-5]\d).{12,50}")
 
 
 class Inference:
@@ -64,15 +69,16 @@ class Inference:
     def _learn(self, position: int, as_category: bool) -> Column:
         cells = self._table.cells(position)
         if as_category:
-            return self._category(position, cells)
+            # A file that never leaves a cell empty writes its gaps in words.
+            return self._category(position, cells, literal=not all(map(cell_text, distinct(cells).values)))
         if isinstance(cells, np.ndarray):
             self._watch_for_row_numbers(position, cells)
             kind = {"b": BOOLEAN, "M": DATE}.get(cells.dtype.kind, NUMBER)
             return Column(NUMBER, empty=True) if _is_empty(cells) else Column(kind)
         if isinstance(cells, Distinct):
             if cells.declared:
-                return self._category(position, cells)
-            if odd := [cell for cell in cells.values if not isinstance(cell, SCALAR_TYPES) and not is_null(cell)]:
+                return self._category(position, cells, literal=True)
+            if odd := [cell for cell in cells.values if not isinstance(cell, SCALAR_TYPES) and not read_date(cell)]:
                 if self._strict and any(isinstance(cell, SCALAR_TYPES) for cell in cells.values):
                     note(f"A {type(odd[0]).__name__} in {self._title(position)} makes it a column of categories.")
                 return self._category(position, cells)
@@ -88,6 +94,12 @@ class Inference:
             plausible = len(sample) <= 50 or any(read(cell) not in (None, MISSING) for cell in sample)
             if plausible and (column := self._learn_as(kind, position, cells)):
                 return column
+        texts = [text for text in map(cell_text, sample) if text.lower() not in PLACEHOLDERS]
+        if self._strict and texts and all(map(_LIKE_A_MOMENT.fullmatch, texts)):
+            raise HedgerowError(
+                f"The dates in {self._title(position)} are in an unknown form or zone, as in {quoted(texts[0])}; "
+                f"write them as 2024-06-11 14:54:36+02:00{_WAY_OUT}."
+            )
         return self._category(position, cells)
 
     def _learn_as(self, kind: str, position: int, cells: Text | Distinct) -> Column | None:
@@ -125,9 +137,10 @@ class Inference:
                 return self._category(position, self._table.cells(position))
         return replace(column, convention=convention or "", has_thousands=(position, convention) in self._thousands)
 
-    def _category(self, position: int, cells: Cells) -> Column:
-        found = distinct(cells)
-        codes = np.array([category_code(value) for value in found.values], dtype=np.float64)
+    def _category(self, position: int, cells: Cells, literal: bool = False) -> Column:
+        """If ``literal``, text such as ``NA`` is a category and no gap."""
+        found, gaps = distinct(cells), ("",) if literal else GAP_SPELLINGS
+        codes = np.array([category_code(value, gaps) for value in found.values], dtype=np.float64)
         present = ~np.isnan(codes)
         known, n_present = np.unique(codes[present]), found.counts()[present].sum()
         if n_present >= ID_ROWS and len(known) >= 0.95 * n_present:
@@ -177,9 +190,14 @@ def _are_strays(kind: str, cells: Text | Distinct, parsed: ParsedColumn) -> bool
     values = parsed.values()
     values = values[~np.isnan(values)]
     n_strays = int(parsed.unreadable.sum())
-    if kind == DATE or not len(values):
-        return len(values) >= n_strays
+    if not len(values) or (kind == DATE and len(values) < n_strays):
+        return False
     strays = set(map(cell_text, set(cells_at(cells, np.flatnonzero(parsed.unreadable)))))
+    if kind == DATE:  # 2011-12 is no month if 2012-13 stands beside it.
+        return not all(map(_SEASON.fullmatch, strays))
+    # A lone cell among many numbers is more likely a slip of the finger.
+    if (n_strays > 1 or len(values) < 20) and all(map(_CODE.fullmatch, strays)):
+        return False
     whole, n_levels = _are_whole(values), len(np.unique(values))
     if whole and values.min() >= 1000 and all(map(_POSTCODE.fullmatch, strays)):
         return False

@@ -1,5 +1,6 @@
 """Match column names as people type them, and decide from them which columns have which role."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
@@ -93,4 +94,6 @@ def _loose(name: str) -> str:
 def _describe_lacking(lacking: list[str], names: Sequence[str], spare: dict[str, str]) -> str:
     near = [spare[key] for key in get_close_matches(_loose(lacking[0]), spare)]
     subject = f"Column {listed(lacking)} is" if len(lacking) == 1 else f"Columns {listed(lacking)} are"
+    if not near and any(re.fullmatch(r"-?[\d.,]+", name) for name in names):
+        return f"{subject} missing; the table has {listed(names)}. If those are values, it needs a header row."
     return f"{subject} missing; " + (f"did you mean {listed(near)}?" if near else f"the table has {listed(names)}.")

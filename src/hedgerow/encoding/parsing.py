@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hedgerow.encoding.cells import PLACEHOLDERS, cell_text, is_null
+from hedgerow.encoding.values import is_from
 
 Pair: TypeAlias = tuple[float, float]
 
@@ -26,17 +27,36 @@ _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
 _SYMBOLS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
-_CURRENCY = re.compile(r"^([-+(]?)[$€£¥₹] ?| ?[$€£¥₹](?=\)?$)")
+_CURRENCY_CODES = (
+    "usd|eur|gbp|jpy|cny|rmb|chf|cad|aud|nzd|hkd|sgd|twd|krw|inr|pkr|bdt|lkr|idr|myr|thb|php|vnd|sek|nok|dkk|isk|pln|czk"
+    "|huf|ron|bgn|rub|uah|kzt|try|ils|aed|sar|qar|kwd|egp|zar|ngn|kes|ghs|brl|mxn|ars|clp|cop|kr\\.?|rs\\.?|rp|zł|kč"
+)
+# The range is Unicode's block of currency signs. Dollars may have their country in front, as in R$ and US$.
+_UNIT = rf"(?:[a-z]{{0,3}}\$|[£¥฿円元\uffe5\u20a0-\u20c0]|{_CURRENCY_CODES})"
+_CURRENCY = re.compile(rf"^([-+(]?) ?{_UNIT} ?| ?{_UNIT}(?=\)?$)")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-_CLOCK = r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?"
-_TIME_OF_DAY = re.compile(_CLOCK)
+_CLOCK = r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?"
+# A time of day, or a duration as pandas and Python write it.
+_DURATION = re.compile(rf"(?=.)(?:(-?\d+) days?(?:,? \+?|$))?(?:{_CLOCK})?")
+_ISO_DURATION = re.compile(r"p(?=.*\d[dhms]$)(?:(\d+)d)?(?:t(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:\.\d+)?)s)?)?")
+# Hours ahead of UTC. CST, IST and BST are left out, because each names several zones.
+_ZONES = {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "wet": 0, "west": 1, "cet": 1}
+_ZONES |= {"cest": 2, "eet": 2, "eest": 3, "msk": 3, "sgt": 8, "hkt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11}
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(\. |[-/. ])(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[.,] |[-/. ])(\d{1,4})"
-    rf"(?:(?:,? |t){_CLOCK} ?(?:z|utc|gmt|([-+]\d\d):?(\d\d)?)?)?"
+    rf"(?:(?:,? |t){_CLOCK} ?(?:({'|'.join(_ZONES)})|(?:z|utc|gmt)?(?:([-+]\d\d?):?(\d\d)?)?))?"
 )
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:cut]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for cut in (3, 4, 9)}
+_MONTH, _YEAR = f"({'|'.join(_MONTHS)})", r"((?:19|20)\d\d)"
+# Forms that become one that ``_DATE`` knows: SAS's 11Jun2024:14:54, and months, which stand for their first day.
+_RESPELLINGS = [
+    (re.compile(rf"^(\d\d?){_MONTH}(\d{{4}}|\d\d)(?:[: ]|$)"), r"\1 \2 \3 "),
+    (re.compile(rf"^{_YEAR}[-/m](\d\d|{_MONTH})$"), r"\1-\2-1"),
+    (re.compile(rf"^(\d\d?)[-/]{_YEAR}$"), r"\2-\1-1"),
+    (re.compile(rf"^{_MONTH}(?:[-/ ]?{_YEAR}|-(\d\d))$"), r"1 \1 \2\3"),
+]
 
 
 def _number_pattern(mark: str, thousands: str) -> re.Pattern[str]:
@@ -67,9 +87,15 @@ def _number_in_text(text: str) -> Pair | None:
         return MISSING
     if text in _WORDS:
         return _WORDS[text], _WORDS[text]
-    if clock := _TIME_OF_DAY.fullmatch(text):
-        return (_clock_microseconds(*clock.groups()) / 1e6,) * 2
-    text = _CURRENCY.sub(r"\1", text.translate(_SYMBOLS))
+    if duration := _DURATION.fullmatch(text):
+        days, hour, *clock = duration.groups()
+        return (int(days or 0) * SECONDS_PER_DAY + (_clock_microseconds(hour, *clock) / 1e6 if hour else 0.0),) * 2
+    if duration := _ISO_DURATION.fullmatch(text):
+        units = zip(duration.groups("0"), (SECONDS_PER_DAY, 3600, 60, 1), strict=True)
+        return (sum(float(count) * seconds for count, seconds in units),) * 2
+    text, is_money = _CURRENCY.subn(r"\1", text.translate(_SYMBOLS))
+    if is_money and text in ("-", "\N{EN DASH}"):  # Excel's accounting format writes zero so.
+        return 0.0, 0.0
     if negative := _NEGATIVE.fullmatch(text):
         text = "-" + (negative[1] or negative[2])
     if text.endswith("%"):
@@ -85,6 +111,8 @@ def read_date(cell: Any) -> Pair | None:
     """Seconds since 1970 with the day first and with the month first. A time with a zone is taken to UTC."""
     if is_null(cell):
         return MISSING
+    if is_from("pandas", cell, "Period"):
+        cell = cell.start_time
     if isinstance(cell, datetime):
         return (_epoch_microseconds(cell) / 1e6,) * 2
     if not isinstance(cell, str | bytes | date | np.datetime64):
@@ -93,14 +121,18 @@ def read_date(cell: Any) -> Pair | None:
     if text in PLACEHOLDERS:
         return MISSING
     found = _DATE.fullmatch(text)
+    for pattern, respelt in _RESPELLINGS:
+        found = found or (_DATE.fullmatch(pattern.sub(respelt, text).rstrip()) if pattern.match(text) else None)
     return _date_in_parts(*found.groups()) if found else None
 
 
 def _date_in_parts(first: str, gap: str, second: str, last: str, *clock: Any) -> Pair | None:
-    hour, minute, seconds, half, zone_hours, zone_minutes = clock
+    hour, minute, seconds, half, zone, zone_hours, zone_minutes = clock
     shift = _clock_microseconds(hour, minute, seconds, half) if hour else 0
     if shift > SECONDS_PER_DAY * 10**6:
         return None
+    if zone:
+        shift -= _ZONES[zone] * 3600 * 10**6
     if zone_hours:
         shift -= (int(zone_hours) * 60 + int(zone_hours[0] + (zone_minutes or "0"))) * 60 * 10**6
     if len(first) == 4 and first.isdigit():

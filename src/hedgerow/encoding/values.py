@@ -4,10 +4,11 @@ A column is a NumPy array (numbers, booleans or datetimes), ``Text`` (polars str
 ``Distinct`` (anything else, so that each different value is looked at once).
 """
 
+import json
 import re
 import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -16,6 +17,13 @@ from hedgerow.core.types import Array
 
 if TYPE_CHECKING:
     import polars as pl
+
+# For each of pandas' frequencies: the start of period 0, and a unit of time with the number that make a period.
+_PERIODS: dict[str | None, tuple[str, Any, int]] = {
+    **{name: ("1970", unit, 1) for name, unit in (("Y-DEC", "Y"), ("M", "M"), ("D", "D"), ("h", "h"), ("min", "m"))},
+    "Q-DEC": ("1970", "M", 3),
+    "W-SUN": ("1969-12-22", "D", 7),
+}
 
 
 @dataclass(frozen=True)
@@ -58,12 +66,27 @@ def cells_of(column: Any) -> Cells:
     if is_from("pandas", column, "Series", "Index", "Categorical"):
         return _pandas_cells(column)
     if is_from("pyarrow", column, "Array", "ChunkedArray"):
-        import polars as pl
-
-        column = pl.Series(column)
+        column = _arrow_as_polars(column)
     if is_from("polars", column, "Series"):
         return _polars_cells(column)
     return _array_cells(np.asarray(column)) if hasattr(column, "__array__") else _object_cells(list(column))
+
+
+def _arrow_as_polars(column: Any) -> "pl.Series":
+    import polars as pl
+    import pyarrow as pa
+
+    # polars has neither zones such as +05:30 nor decimals of over 38 digits.
+    if pa.types.is_timestamp(column.type):
+        column = column.cast(pa.timestamp(column.type.unit))
+    elif pa.types.is_decimal256(column.type):
+        column = column.cast(pa.string()).cast(pa.float64())
+    return pl.Series(column)
+
+
+def _exceeds_floats(floats: Array) -> bool:
+    """Whether whole numbers, such as long ids, may have been rounded on their way to these floats."""
+    return bool((np.abs(floats) >= 2**53).any())
 
 
 def _array_cells(array: Array) -> Cells:
@@ -78,8 +101,10 @@ def _array_cells(array: Array) -> Cells:
 def _object_cells(cells: list[Any]) -> Cells:
     types = set(map(type, cells))
     require(not any(issubclass(kind, complex | np.complexfloating) for kind in types), "Complex data not supported.")
-    if types in ({float}, {int}, {bool}, {float, int}) and (array := np.array(cells)).dtype != object:
-        return array
+    if types in ({float}, {int}, {bool}, {float, int}):
+        array = np.array(cells)
+        if array.dtype != object and not (int in types and array.dtype.kind == "f" and _exceeds_floats(array)):
+            return array
     positions: dict[Any, int] = {}
     try:
         index = [positions.setdefault(cell, len(positions)) for cell in cells]
@@ -95,7 +120,8 @@ def _pandas_cells(column: Any) -> Cells:
     if isinstance(dtype, np.dtype):
         return _array_cells(column.to_numpy())
     if dtype.kind in "iuf":
-        return np.asarray(column.to_numpy(np.float64, na_value=np.nan) if column.hasnans else column.to_numpy())
+        array = np.asarray(column.to_numpy(np.float64, na_value=np.nan) if column.hasnans else column.to_numpy())
+        return _object_cells(column.tolist()) if dtype.kind != array.dtype.kind and _exceeds_floats(array) else array
     if isinstance(dtype, pd.DatetimeTZDtype):
         return np.asarray(column.to_numpy("datetime64[us]"))
     if isinstance(dtype, pd.ArrowDtype):
@@ -112,12 +138,26 @@ def _polars_cells(series: "pl.Series") -> Cells:
         return Text(series)
     if dtype in (pl.Categorical, pl.Enum):
         return _distinct_text(series.cast(pl.String), declared=True)
-    if dtype.is_decimal():
-        # Through text, which rounds as Python's Decimal does.
-        series = series.cast(pl.String).cast(pl.Float64)
-    elif dtype == pl.Int128:
-        series = series.cast(pl.Float64)
+    if isinstance(dtype, pl.BaseExtension):
+        return _polars_cells(without_extension(series))
+    if dtype.is_decimal() or dtype == pl.Int128 or (dtype.is_integer() and series.has_nulls()):
+        # Decimals go through text, which rounds as Python's Decimal does.
+        floats = (series.cast(pl.String) if dtype.is_decimal() else series).cast(pl.Float64).to_numpy()
+        return _object_cells(series.to_list()) if _exceeds_floats(floats) else floats
     return _object_cells(series.to_list()) if dtype.is_nested() else _array_cells(series.to_numpy())
+
+
+def without_extension(series: "pl.Series") -> "pl.Series":
+    """The values that an extension type stores. A pandas period, which is a count since 1970, becomes its start."""
+    import polars as pl
+
+    dtype, stored = cast(pl.BaseExtension, series.dtype), series.ext.storage()
+    frequency = json.loads(dtype.ext_metadata() or "")["freq"] if dtype.ext_name() == "pandas.period" else None
+    if frequency not in _PERIODS:
+        return stored
+    first, unit, length = _PERIODS[frequency]
+    starts = np.datetime64(first, unit) + stored.fill_null(0).to_numpy() * length
+    return pl.Series(series.name, starts.astype("datetime64[us]")).set(stored.is_null(), None)
 
 
 def _distinct_text(series: "pl.Series", declared: bool = False) -> Distinct:

@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, TypeAlias, cast
 
 from hedgerow.core.errors import HedgerowError, require
 
@@ -15,6 +15,8 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 PARQUET_ENDINGS = (".parquet", ".pq")
 PICTURE_FORMATS = ("png", "svg", "pdf")
+# More than this waits on disk.
+_HELD_BYTES = 2**24
 
 _unfinished: set[str] = set()
 # Held while something temporary is created and recorded, so that nothing is ever one without the other.
@@ -48,12 +50,26 @@ def whole_file(path: FilePath, *, inputs: Iterable[FilePath] = ()) -> Iterator[B
     refuse_overwrite(path, inputs)
     try:
         # Renaming over a pipe or a device would destroy it.
-        with open(path, "wb") if _is_stream(path) else _replacement(os.path.realpath(path)) as file:
-            yield file
+        if _is_stream(path):
+            with open(path, "wb") as stream, held_back(stream) as file:
+                yield file
+        else:
+            with _replacement(os.path.realpath(path)) as file:
+                yield file
     except BrokenPipeError:
         raise
     except OSError as error:
         raise HedgerowError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def held_back(stream: BinaryIO) -> Iterator[BinaryIO]:
+    """A binary file whose content goes to ``stream`` only if the block ends without an error."""
+    with tempfile.SpooledTemporaryFile(_HELD_BYTES) as file:
+        yield cast(BinaryIO, file)
+        file.seek(0)
+        shutil.copyfileobj(file, stream)
+    stream.flush()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from typing import IO, Any
 
 import polars as pl
@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 
 from hedgerow.core.errors import HedgerowError, note, require
 from hedgerow.encoding.options import ReadState
-from hedgerow.tables.header import HEAD_ROWS, find_header, name_columns
+from hedgerow.tables.header import HEAD_ROWS, find_header, name_columns, without_totals
 
 SAMPLE_BYTES = 2**20
 _BLOCK_CHARACTERS = 2**23
@@ -28,6 +28,7 @@ _QUOTED = r'"(?:[^"]|"")*"'
 
 def read_delimited(sample: bytes, stream: IO[bytes], source: str, state: ReadState) -> Iterator[pl.DataFrame]:
     """Blocks of text columns: at least one, if only of no rows. ``sample`` is a copy of the stream's first bytes."""
+    csv.field_size_limit(2**31 - 1)
     encoding = state.options.encoding or _find_encoding(sample, source)
     try:
         text = io.TextIOWrapper(stream, encoding=encoding)
@@ -100,11 +101,15 @@ class _Blocks:
         header = self._read_header(head)
         self._schema = {str(position): pl.String for position in range(len(header))}
         block = "".join(head[self._lines_read :]) + self._next_block()
+        whole = True
         while True:
             body = self._split_regular(block)
-            yield name_columns(self._split_any(block) if body is None else body, header, self._source)
+            table = name_columns(self._split_any(block) if body is None else body, header, self._source)
             if not (block := self._next_block()):
+                yield without_totals(table, self._source, whole)
                 return
+            yield table
+            whole = False
 
     def _next_block(self) -> str:
         return self._text.read(_BLOCK_CHARACTERS) + self._text.readline()
@@ -147,23 +152,33 @@ class _Blocks:
 
     def _split_any(self, block: str) -> pl.DataFrame:
         lines, width = io.StringIO(block).readlines(), len(self._schema)
-        # A quoted field may run on past the end of the block.
-        reader = self._dialect.reader(chain(lines, self._text), strict=True)
-        rows = []
-        while reader.line_num < len(lines):
-            line = self._lines_read + reader.line_num + 1
+        rows, done = [], 0
+        while done < len(lines):
+            reader, line = self._dialect.reader(self._lines_from(lines, done), strict=True), self._lines_read + done + 1
             try:
-                row = next(reader)
+                row, length = next(reader), reader.line_num
             except csv.Error as error:
-                raise self._malformed(line, error) from error
+                # Quotes that enclose no field, as in "Big" Joe, are text. Between tabs, they need not even be closed.
+                row, length = lines[done].removesuffix("\n").split(self._dialect.separator), 1
+                if len(row) != width or (self._dialect.separator != "\t" and any(cell.count('"') % 2 for cell in row)):
+                    raise self._malformed(line, error) from error
+                row = [cell[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, cell) else cell for cell in row]
             if len(row) != width and "".join(row).strip():
                 raise HedgerowError(
                     f"Line {line} of {self._source} has {len(row)} field(s), but the header has {width}; correct the "
                     f"line, or pass --separator if it is not {self._dialect.separator!r}."
                 )
             rows.append(row if len(row) == width else [""] * width)
-        self._lines_read += reader.line_num
+            done += length
+        self._lines_read += done
         return _empty_as_null(pl.DataFrame(rows, schema=self._schema, orient="row"))
+
+    def _lines_from(self, lines: list[str], start: int) -> Iterator[str]:
+        """The block's lines from ``start``. A quoted field may run on past its end, and so lengthen it."""
+        yield from map(lines.__getitem__, range(start, len(lines)))
+        for line in self._text:
+            lines.append(line)
+            yield line
 
     def _malformed(self, line: int, error: csv.Error) -> HedgerowError:
         return HedgerowError(f"Line {line} of {self._source} has a misplaced or unclosed quote ({error}).")

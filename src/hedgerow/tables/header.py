@@ -1,19 +1,28 @@
-"""Find the header among the first rows of a sheet or a text file, and name the columns by it."""
+"""Find the header among the first rows of a sheet or a text file, and the rows below it that are data."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import TypeAlias
 
+import numpy as np
 import polars as pl
 
-from hedgerow.core.errors import HedgerowError, note, require
-from hedgerow.encoding.cells import quoted
-from hedgerow.encoding.names import refuse_repeated
-from hedgerow.encoding.parsing import read_number
+from hedgerow.core.errors import HedgerowError, RowsWarning, note, require
+from hedgerow.encoding.cells import PLACEHOLDERS, cell_text, quoted
+from hedgerow.encoding.column import NUMBER
+from hedgerow.encoding.column_parsing import read_column, typed_values
+from hedgerow.encoding.names import listed, refuse_repeated
+from hedgerow.encoding.parsing import MISSING, read_date, read_number
+from hedgerow.encoding.values import cells_of
 
 Row: TypeAlias = Sequence[str | None]
 
 HEAD_ROWS = 100
+_SUMMARY = re.compile(
+    r"((grand|sub|overall)[ -]?)?(tota+l[es]?|sum|summ[ae]|som|somme|s[ou]ma|average|avg|mean|gesamt\w*|итого|合[计計])"
+    r"( (g[eé]n[eé]ral|geral))?( \(.*\))? ?:?"
+)
 
 
 def find_header(rows: Sequence[Row], source: str) -> int:
@@ -28,6 +37,9 @@ def find_header(rows: Sequence[Row], source: str) -> int:
     header = next(number for number in used if len(filled[number]) > 2 or 2 * (filled[number][-1] - margin) > width)
     if header and len(filled[header - 1]) == 2 and any(read_number(rows[header][at - 1]) for at in filled[header]):
         header -= 1  # Numbers are data, so what stands above them is a header that is too short.
+    if _are_values(rows[header], rows[header + 1 :]):
+        cells = listed([cell for cell in rows[header] if cell])
+        raise HedgerowError(f"{source} has no header row: it starts with {cells}. Add a row that names the columns.")
     if header != used[0]:
         title = rows[used[0]][filled[used[0]][0] - 1]
         note(f"Skipped {used.index(header)} line(s) above the header of {source}, starting with {quoted(title)}.")
@@ -49,7 +61,80 @@ def name_columns(body: pl.DataFrame, header: Row, source: str) -> pl.DataFrame:
             )
     table = pl.DataFrame({name: column for name, column in columns.items() if name})
     # With a single column, an empty line is a missing value.
-    return table if len(header) == 1 else _without_empty_rows(table)
+    return table if len(header) == 1 else _without_repeated_header(_without_empty_rows(table), source)
+
+
+def without_totals(table: pl.DataFrame, source: str, whole: bool) -> pl.DataFrame:
+    """The last rows of a table, or the ``whole`` of it, without the rows at its foot that sum it up."""
+    summaries = 0
+    while summaries < min(3, table.height - 2 * whole) and len(set(_words(table.row(-1 - summaries)).values())) <= 1:
+        summaries += 1
+    # Each summary is of the rows above all of them.
+    for count in range(summaries, 0, -1):
+        above, foot = table[: table.height - count], table[table.height - count :]
+        if all(_sums_up(above, row, whole) for row in foot.rows()[::-1]):
+            note(f"Skipped the last {count} row(s) of {source}, which sum up the others.")
+            return above
+    return table
+
+
+def _words(row: Sequence[object]) -> dict[int, str]:
+    """The cells of a row that are neither numbers nor blank, by position."""
+    return {at: cell_text(cell).lower() for at, cell in enumerate(row) if not read_number(cell)}
+
+
+def _sums_up(above: pl.DataFrame, row: Sequence[object], whole: bool) -> bool:
+    """Whether a row of numbers and at most one word holds totals. A word such as Total may also be a category."""
+    words = _words(row)
+    named = any(map(_SUMMARY.fullmatch, words.values()))
+    if any((above.to_series(at).cast(pl.String) == str(row[at])).any() for at in words):
+        if not named:
+            return False
+        named = False
+    if not whole or (named and any(cell_text(cell).lower() in PLACEHOLDERS for cell in row)):
+        return named
+    numbers = {at: pair for at, cell in enumerate(row) if (pair := read_number(cell)) not in (None, MISSING)}
+    matches = misses = 0
+    for at, pair in numbers.items():
+        cells = cells_of(above.to_series(at))
+        values = typed_values(cells, NUMBER)
+        values = read_column(cells, NUMBER).values() if values is None else values
+        values = values[np.isfinite(values)]
+        # Few small numbers add up to the next by chance.
+        telling = named or np.count_nonzero(values) >= (3 if len(numbers) > 2 else 8)
+        summaries = [values.sum(), *([values.mean()] if named and len(values) else [])]
+        close = np.isclose(np.array(pair)[:, None], summaries, rtol=1e-2 if named else 1e-6, atol=0).any()
+        matches, misses = (matches + 1, misses) if telling and close else (matches, misses + 1)
+        if not named and misses > max(matches, 2):
+            return False
+    return matches > 0 and (named or matches >= misses)
+
+
+def _are_values(first: Row, below: Sequence[Row]) -> bool:
+    """Whether a first row is data: it has numbers wherever the next rows do, and they are no series, as years are."""
+    pairs = [read_number(cell) for cell in first]
+    numbers = [np.fmax(*pair) for pair in pairs if pair not in (None, MISSING)]
+    steps = np.diff(numbers)
+    orderly = ((steps > 0).all() or (steps < 0).all()) and (len(numbers) > 4 or all(np.mod(numbers, 1) == 0))
+    if orderly or sorted(numbers) == list(range(len(numbers))):
+        return False
+    over_numbers = (
+        any(read_number(cell) not in (None, MISSING) for row in below for cell in row[at : at + 1])
+        for at, pair in enumerate(pairs)
+        if pair is None and not read_date(first[at])
+    )
+    return not any(over_numbers)
+
+
+def _without_repeated_header(table: pl.DataFrame, source: str) -> pl.DataFrame:
+    repeats = pl.repeat(True, table.height, eager=True)
+    for name in table.columns:
+        if name != "column 1":  # We gave the index that name.
+            repeats &= table[name].cast(pl.String).str.strip_chars(' \t\ufeff"').eq_missing(name)
+        if not repeats.any():
+            return table
+    note(RowsWarning(int(repeats.sum()), f"of {source} repeat its header, and were skipped."))
+    return table.filter(~repeats)
 
 
 def _is_blank(column: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """Turn labels and groups of any type into codes."""
 
 import math
+import re
 import unicodedata
 import warnings
 from decimal import Decimal
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 _CONTINUOUS = "Unknown label type: continuous. The target looks like a quantity, not a class"
 _FIX = "choose another target, or group its values into classes."
+# Three zeros may be a thousand.
+_WHOLE = re.compile(r"\+?(-?\d+)(?:[.,](?:0{1,2}|0{4,}))?")
 _BLOCK_ROWS = 1_000_000
 
 
@@ -44,6 +47,8 @@ def learn_labels(y: Any) -> tuple[Array, Ints]:
         order = np.argsort([cell_text(label) for label in classes], kind="stable")
     if len({str(label) for label in classes}) < len(classes):
         raise HedgerowError(f"Some labels differ only in type, such as 1 and '1': {listed(list(classes[order]))}.")
+    if mixed := _respelt_wholes([label for label in classes.tolist() if isinstance(label, str)]):
+        raise HedgerowError(f"The labels {listed(next(iter(mixed.items())))} are the same number; use one spelling.")
     return classes[order], _recode(found, np.argsort(order))
 
 
@@ -80,11 +85,13 @@ def group_codes(groups: Any) -> Ints:
 
 
 def file_labels(column: "pl.Series") -> "pl.Series":
-    """A file's target column as text: as written, but for stray spaces."""
+    """A file's target column as text: as written, but for stray spaces, and ``1.0`` beside ``1``."""
     import polars as pl
 
     found = _complete(cells_of(column), "label")
     texts = [cell_text(label) for label in found.values]
+    respelt = _respelt_wholes(texts)
+    texts = [respelt.get(text, text) for text in texts]
     spellings: dict[str, list[str]] = {}
     for text in dict.fromkeys(texts):
         spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), []).append(text)
@@ -98,6 +105,13 @@ def file_labels(column: "pl.Series") -> "pl.Series":
                 f"The labels {listed(alike)} look like spellings of one class (see ", where, "); use one spelling."
             )
     return pl.Series(column.name, texts, dtype=pl.String).gather(found.index)
+
+
+def _respelt_wholes(texts: list[str]) -> dict[str, str]:
+    """Where a whole number is written in several ways, such as 1 and 1.0: the shortest way, for each of the others."""
+    shortest: dict[str, str] = {}
+    wholes = filter(None, map(_WHOLE.fullmatch, sorted(texts, key=len)))
+    return {whole[0]: first for whole in wholes if (first := shortest.setdefault(whole[1], whole[0])) != whole[0]}
 
 
 def _single_column(values: Any, name: str) -> Cells:

@@ -80,6 +80,14 @@ def write_workbook(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     file.write(packed.getbuffer())
 
 
+def _holds_codes(column: pl.Series) -> bool:
+    """Whether different texts, such as 1.1 and 1.10, would become one number."""
+    if column.dtype != pl.String:
+        return False
+    texts = column.unique()
+    return bool(texts.filter(texts.str.contains(f"^{_PLAIN_NUMBER.pattern}$")).cast(pl.Float64).is_duplicated().any())
+
+
 class _Sheet:
     """Writes each cell by its type. XlsxWriter's own choice would make formulas and links of text."""
 
@@ -93,9 +101,12 @@ class _Sheet:
             self._sheet.set_column(position, position, min(40, max(18, len(name) + 2)))
             self._write_string(0, position, name)
         layouts = [_TIME_FORMATS.get(dtype.base_type()) for dtype in table.dtypes]
+        codes = [_holds_codes(column) for column in table.iter_columns()]
         for row, cells in enumerate(table.iter_rows(), 1):
             for position, (cell, layout) in enumerate(zip(cells, layouts, strict=True)):
-                if cell is not None and cell == cell:
+                if cell is not None and codes[position]:
+                    self._write_string(row, position, cell)
+                elif cell is not None and cell == cell:
                     self._write(row, position, cell, layout)
 
     def _write(self, row: int, position: int, cell: Any, time_layout: str | None) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 from hedgerow.core.errors import HedgerowError, note, require
 from hedgerow.encoding.cells import quoted
 from hedgerow.encoding.names import listed
-from hedgerow.tables.header import HEAD_ROWS, find_header, name_columns
+from hedgerow.tables.header import HEAD_ROWS, find_header, name_columns, without_totals
 
 
 def read_workbook(content: bytes, source: str, wanted: str | None) -> pl.DataFrame:
@@ -22,7 +22,7 @@ def read_workbook(content: bytes, source: str, wanted: str | None) -> pl.DataFra
     except fastexcel.FastExcelError as error:
         raise HedgerowError(f"{source} is damaged, locked or not a workbook: {str(error).splitlines()[0]}") from error
     columns = [_merge(*(view[name][header + 1 :] for view in views)).alias(name) for name in text.columns]
-    return name_columns(pl.DataFrame(columns), text.row(header), source)
+    return without_totals(name_columns(pl.DataFrame(columns), text.row(header), source), source, whole=True)
 
 
 def _load(book: fastexcel.ExcelReader, sheet: str, dtype: Literal["string", "float", "boolean"]) -> pl.DataFrame:
@@ -30,20 +30,23 @@ def _load(book: fastexcel.ExcelReader, sheet: str, dtype: Literal["string", "flo
 
 
 def _choose_sheet(book: fastexcel.ExcelReader, source: str, wanted: str | None) -> tuple[str, pl.DataFrame]:
-    """The wanted sheet, or else the first that holds a table and not just notes; and its cells as text."""
+    """The wanted sheet, or else the first visible one that holds a table and not just notes; and its cells as text."""
     names = book.sheet_names
     require(names, f"{source} has no sheets.")
     if wanted is not None:
         matches = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
         require(matches, f"{source} has no sheet {quoted(wanted)}; --sheet may be {listed(names)}.")
         return matches[0], _load(book, matches[0], "string")
-    if len(names) > 1:
-        for name in names:
-            text = _load(book, name, "string")
-            if min(text.shape) > 1:
-                note(f"Read sheet {quoted(name)} of {source}, which has {listed(names)}; --sheet chooses another.")
-                return name, text
-    return names[0], _load(book, names[0], "string")
+    # Lazily, because loading a sheet parses all of it.
+    visible = (name for name in names if len(names) == 1 or book.load_sheet(name, n_rows=0).visible == "visible")
+    first = None
+    for name in visible:
+        text = _load(book, name, "string")
+        first = first or (name, text)
+        if min(text.shape) > 1 and len(names) > 1:
+            note(f"Read sheet {quoted(name)} of {source}, which has {listed(names)}; --sheet chooses another.")
+            return name, text
+    return first or (names[0], _load(book, names[0], "string"))
 
 
 def _merge(text: pl.Series, numbers: pl.Series, truth: pl.Series) -> pl.Series:

@@ -15,7 +15,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from hedgerow.core.errors import HedgerowError, first_line
-from hedgerow.tables.atomic import PARQUET_ENDINGS, FilePath, refuse_overwrite, whole_file
+from hedgerow.tables.atomic import PARQUET_ENDINGS, FilePath, held_back, refuse_overwrite, whole_file
 from hedgerow.tables.spreadsheets import defuse_formulas, flatten, write_workbook
 
 _Writer: TypeAlias = Callable[[Iterable[pl.DataFrame], Any], None]
@@ -34,7 +34,8 @@ def write_batches(
     """Write in the format that the name ends in; None or ``-`` is CSV on standard output."""
     if destination is None or os.fspath(destination) == "-":
         sys.stdout.flush()
-        _write_delimited(batches, sys.stdout.buffer, ",")
+        with held_back(sys.stdout.buffer) as file:
+            _write_delimited(batches, file, ",")
         return
     write = _choose_writer(destination)
     with whole_file(destination, inputs=inputs) as file:

@@ -1,5 +1,7 @@
 """Numbers to one-byte bins. A value's bin is the number of its column's edges that lie below it."""
 
+from typing import Any
+
 import numpy as np
 
 from hedgerow.models.kernels.compiling import helper, kernel
@@ -22,6 +24,29 @@ def _count_below(ordered: Array, values: Array, below: Array) -> None:
     if left:
         for i in range(unsigned(len(values))):
             below[i] += unsigned(ordered[below[i]] < values[i])
+
+
+@helper
+def _single(value: Any) -> Any:
+    return np.float64(np.float32(value))
+
+
+@helper
+def _edge_between(low: Any, high: Any) -> Any:
+    """An edge near the middle, which has a number and its float32 rounding on the same side.
+
+    The middle itself would not: between 0.10 and 0.12 it is 0.11, a value that later rows will hold.
+    """
+    rounded = np.float32(_single(low) / 2 + _single(high) / 2)
+    if rounded == np.float32(high):
+        rounded = np.float32(low)
+    edge = np.float64(rounded) / 2 + np.float64(np.nextafter(rounded, np.float32(np.inf))) / 2
+    if np.float32(edge) != rounded:
+        edge = np.nextafter(edge, -np.inf)
+    if low <= edge < high:
+        return edge
+    middle = low / 2 + high / 2  # float32 cannot tell these two apart.
+    return middle if low <= middle < high else low
 
 
 @kernel
@@ -58,8 +83,7 @@ def choose_edges(ordered: Array, starts: Array, quantiles: Array, work: Array, e
                 if distinct > MISSING and passed == before and count and not after_chasm:
                     count -= 1
                 count, after_chasm = min(count, MAX_EDGES - 1), chasm
-                middle = low / 2 + high / 2
-                edges[written + count] = middle if low <= middle < high else low
+                edges[written + count] = _edge_between(low, high)
                 count += 1
         counts[column] = count
         written += count
