@@ -52,7 +52,10 @@ def controls() -> list[Case]:
             our_case("the printed local procedure", scenarios.ONE_TO_TEN, 150, "local clusters", "kProx", "local"),
             fault="local",
         ),
-        replace(our_case("groups ignored", Customers(150), 30, "balanced", "probability", "oob"), fault="no groups"),
+        replace(
+            our_case("groups ignored", Customers(150), 30, "balanced", "probability", "oob", time=False),
+            fault="no groups",
+        ),
         Case("sets made at 1.2 alpha", OVERLAP, 200, fault="level"),
     ]
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from threadpoolctl import threadpool_limits
 
 from benchmarks.audit.scenarios import Draw
-from hedgerow import ConformalForestClassifier, HedgerowWarning, RandomForest
+from hedgerow import ConformalForestClassifier, HedgerowWarning
 from hedgerow.conformal.pvalues import p_values
 from hedgerow.core.hashing import uniform_draws
 
@@ -89,7 +90,7 @@ def run_case(case: Case) -> list[Cell]:
 def _fit(case: Case, draw: Draw, seed: int) -> ConformalForestClassifier:
     model = ConformalForestClassifier(**case.settings, folds=3, n_jobs=1, random_state=seed)
     if case.fault == "training rows":
-        model.forest = FrozenEstimator(RandomForest(16, n_jobs=1, random_state=seed).fit(draw.X, draw.y))
+        model.forest = FrozenEstimator(RandomForestClassifier(16, random_state=seed).fit(draw.X, draw.y))
     return model.fit(draw.X, draw.y, None if case.fault == "no groups" else draw.groups)
 
 

@@ -30,6 +30,7 @@ from .conformal.measures.votes import Margin as Margin
 from .conformal.measures.votes import Probability as Probability
 from .conformal.measures.votes import RfP as RfP
 from .conformal.schemes.auto import Auto as Auto
+from .conformal.schemes.held_out import Blocks as Blocks
 from .conformal.schemes.held_out import Cross as Cross
 from .conformal.schemes.held_out import Split as Split
 from .conformal.schemes.oob import OutOfBag as OutOfBag

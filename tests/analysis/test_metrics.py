@@ -101,5 +101,5 @@ def test_an_absent_class_gives_valid_json():
 
 def test_labels_of_another_length_are_refused():
     X, y = blobs(50, 1)
-    with pytest.raises(HedgerowError, match="49 labels"):
+    with pytest.raises(HedgerowError, match="X has 50 rows, y has 49"):
         metrics.evaluate(fitted(), X, y[1:])

@@ -49,7 +49,7 @@ def test_the_recorded_groups_temper_the_verdict(run, claims, make_claims):
 
 
 def test_training_rows_get_a_note(run, claims):
-    assert "training rows" in run("evaluate", claims.model, claims.train).stderr
+    assert "400 row(s) are not new" in run("evaluate", claims.model, claims.train).stderr
     assert "training rows" not in run("evaluate", claims.model, claims.test).stderr
 
 

@@ -30,7 +30,9 @@ def test_a_table_larger_than_all_workers_memory_keeps_the_bound_in_each_class(st
     with start_cluster(WORKER_BYTES) as client, dask.config.set(scheduler=client):
         workers = client.run(os.getpid)
         assert set(client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()) == {WORKER_BYTES}
-        model = fit(ConformalForestClassifier(alpha=alpha, random_state=0), table, "label", rows_per_class=10_000)
+        model = fit(
+            ConformalForestClassifier(alpha=alpha, time=False, random_state=0), table, "label", rows_per_class=10_000
+        )
         assert client.run(os.getpid) == workers
 
     assert model.class_counts_.sum() == PARTITIONS * ROWS

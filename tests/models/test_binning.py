@@ -8,7 +8,7 @@ from hedgerow.models.trees.binning import Binning
 
 def learn(X, categorical=False):
     kinds = np.full(X.shape[1], categorical)
-    return Binning.learn(Rows(X, kinds), 0, 1), lambda values: Rows(values, kinds)
+    return Binning.learn(Rows(X, kinds), 0, 1)[0], lambda values: Rows(values, kinds)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 300, 3000])

@@ -65,7 +65,7 @@ def explain(model: Any, row: Any, X: Any, y: Any, *, neighbours: int = 3, column
     order = np.lexsort((prediction.scores[0], -prediction.p[0])).tolist()
     by_class = members(known.labels, len(classes))
     similar = [
-        Neighbour(int(position), classes[label], float(near[position]))
+        Neighbour(int(known.rows.places()[position]), classes[label], float(near[position]))
         for label in order
         for position in by_class[label][np.argsort(-near[by_class[label]], kind="stable")[:neighbours]]
         if near[position] > 0

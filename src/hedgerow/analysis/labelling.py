@@ -34,14 +34,15 @@ def suggest(model: Any, X: Any, count: int = 100) -> Ints:
     return least_credible(assessed(as_classifier(model, by_rows=True), X), whole_number("count", count))
 
 
-def recalibrate(model: Any, X: Any, y: Any, groups: Any = None) -> Any:
+def recalibrate(model: Any, X: Any, y: Any, groups: Any = None, *, review_chance: Any = None) -> Any:
     """A copy of ``model`` with the same forest, calibrated on these rows alone. Of several folds, it keeps the first.
 
     The rows must be new to the model and drawn like future rows. What the forest was grown on no longer matters to
     the bound, so this repairs it after drift, and after training on rows that were picked.
     """
     inner = as_classifier(model)
-    fitted = inner.fitted_.calibrated_on(inner.fitted_.sample(X, y, groups), True, count_threads(inner.n_jobs))
+    sample = inner.fitted_.sample(X, y, groups, review_chance)
+    fitted = inner.fitted_.calibrated_on(sample, True, inner.alphas(), count_threads(inner.n_jobs))
     fresh = copy(inner).set_fitted(replace(fitted, steps=None))
     fresh.metadata = inner.metadata
     note_shortfalls(fresh.guarantees_, fresh.smoothing)

@@ -7,12 +7,13 @@ from typing import Any, Self, cast
 import numpy as np
 
 from hedgerow.conformal.measures.votes import GivenScore, Probability, RfP
+from hedgerow.conformal.units.weights import weights_of
 from hedgerow.core.errors import require
 from hedgerow.core.rows import Rows
-from hedgerow.core.settings import check_level, class_position
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.names import listed
+from hedgerow.estimators.classes import class_ratio
 from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 
 _KNOT_SHARES = 1 / (1 + np.exp(-np.linspace(-10, 10, 401)))
@@ -36,6 +37,7 @@ class Probabilities:
         y: Any = None,
         *,
         prevalence: Mapping[Any, float] | None = None,
+        review_chance: Any = None,
     ) -> Self:
         """Calibrate on a labelled table that the model has not seen or, for two classes, on its own calibration rows.
 
@@ -48,12 +50,15 @@ class Probabilities:
         if X is None:
             shares, labels, counts = _own_shares(model)
         else:
-            sample = model.fitted_.sample(X, y)
+            sample = model.fitted_.admitted(
+                model.fitted_.sample(X, y, None, review_chance), True, count_threads(model.n_jobs)
+            )[1]
             shares, labels = model.calibration_.shares(sample.rows, count_threads(model.n_jobs)), sample.labels
-            counts = np.ones(len(labels))
+            weighed = weights_of(sample)
+            counts = np.ones(len(labels)) if weighed is None else weighed[:, 0]
         sizes = np.bincount(labels, counts, len(classes))
         require(sizes.all(), f"there are no rows of {listed(classes[sizes == 0].tolist())} to calibrate on")
-        ratio = _class_ratio(model.class_counts_ if X is None else sizes, prevalence or {}, classes)
+        ratio = class_ratio(model.class_ratio_ if X is None else sizes, prevalence or model.prevalence, classes)
         # Pools are filled class by class, so a row stands for as many real rows as its class has for each one here.
         weights = (ratio / sizes)[labels] * counts
         knots = None
@@ -95,18 +100,6 @@ def _as_shares(scores: Floats, knots: Floats) -> Floats:
     """Scores on any scale as their ranks among the knots, which keeps their order."""
     places = [own.searchsorted(column, "right") for own, column in zip(knots, scores.T, strict=True)]
     return np.asarray(_KNOT_SHARES[np.maximum(np.transpose(places) - 1, 0)])
-
-
-def _class_ratio(counts: Array, prevalence: Mapping[Any, float], classes: Array) -> Floats:
-    require(isinstance(prevalence, Mapping), f"prevalence={prevalence!r} is not allowed: give {{label: share}}")
-    ratio = np.zeros(len(classes))
-    for label, share in prevalence.items():
-        ratio[class_position(label, classes)] = check_level(share, "prevalence")
-    free, rest = ratio == 0, 1 - ratio.sum()
-    require(rest > 0 if free.any() else abs(rest) < 1e-6, "the prevalences of all classes must add up to 1")
-    if free.any():
-        ratio[free] = rest * counts[free] / counts[free].sum()
-    return ratio
 
 
 def _own_shares(model: ConformalForestClassifier) -> tuple[Floats, Ints, Floats]:

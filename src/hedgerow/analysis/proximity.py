@@ -73,5 +73,5 @@ def proximity_map(model: Any, X: Any, y: Any, mark: Any = None, *, most_rows: in
     points = points * np.where(points[np.abs(points).argmax(axis=0), [0, 1]] < 0, -1, 1)
     shown = float(spreads.sum() / centred.trace()) if centred.trace() > 1e-9 else 1.0
     return ProximityMap(
-        classes, positions, labels[positions], points[: len(positions)], points[len(positions) :], shown
+        classes, rows.places()[positions], labels[positions], points[: len(positions)], points[len(positions) :], shown
     )

@@ -69,7 +69,7 @@ def _why_empty(model: ConformalForestClassifier, target: Wanted, fdr: float, q_v
     label, scarcest = max(promises, key=lambda pair: pair[1].min_alpha)
     rows, lowest = len(q_values), float(q_values.min())
     fewest = 1 if model.smoothing else math.ceil(rows * scarcest.min_alpha / fdr - 1e-9)
-    expected = rows * model.class_counts_[target.columns].sum() / model.class_counts_.sum()
+    expected = rows * model.class_ratio_[target.columns].sum()
     if fewest > max(1, expected):
         reason = (
             f"Class {label!r} has {scarcest.calibration_rows:,} calibration rows, so no p-value is below "

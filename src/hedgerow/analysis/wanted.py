@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from hedgerow.core.errors import require
-from hedgerow.core.settings import class_position
-from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.core.types import Bools, Floats
 from hedgerow.encoding.names import listed
+from hedgerow.estimators.classes import wanted_columns
 from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.prediction import Prediction
 
@@ -27,17 +27,6 @@ def has_class_bounds(model: ConformalForestClassifier) -> bool:
     return all(each.for_class for each in model.guarantees_.values())
 
 
-def wanted_columns(classes: Array, counts: Ints, wanted: Any) -> Bools:
-    """Which classes ``wanted`` names. It is a label or several; None means every class but the commonest."""
-    places = np.arange(len(classes))
-    if wanted is None:
-        return np.asarray(places != counts.argmax())
-    labels = wanted if isinstance(wanted, list | tuple | set | np.ndarray) else [wanted]
-    columns = np.isin(places, [class_position(label, classes) for label in labels])
-    require(columns.any() and not columns.all(), "the wanted labels must be some of the classes, but not all")
-    return columns
-
-
 @dataclass(frozen=True)
 class Wanted:
     """Which classes are looked for, and the effective size of each segment's pool for each class."""
@@ -54,7 +43,7 @@ class Wanted:
             has_class_bounds(model),
             "this needs a bound for each class: fit with conditional='class' and any calibration but 'local'",
         )
-        columns = wanted_columns(model.classes_, model.class_counts_, wanted)
+        columns = wanted_columns(model.classes_, model.class_ratio_, model.wanted if wanted is None else wanted)
         weight = model.fitted_.weight
         sizes = model.calibration_.effective_sizes(weight is not None)
         unit = "" if weight is None else f"the total {weight!r} of "

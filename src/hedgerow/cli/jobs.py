@@ -1,8 +1,8 @@
 """Read the tables of a command, pass them through a model, and write the results. Not imported for ``--help``."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, fields, replace
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -22,12 +22,15 @@ from hedgerow.encoding.options import ReadOptions, ReadState
 from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.modelfile import load
-from hedgerow.tables.labels import file_labels, label_codes
+from hedgerow.tables.labels import file_labels, known_labels, label_codes
 from hedgerow.tables.reading import BATCH_ROWS, read_batches, source_name
 from hedgerow.tables.writing import check_destination, write_batches
 
 # The column in which 'suggest' marks its rows, so that 'update' and 'monitor' can tell that they were picked.
 PICKED = "picked_by"
+# The columns that 'triage' adds.
+_CHANCE = "review_chance"
+REVIEW_COLUMNS = ("decision", "p_wanted", "p_other", _CHANCE)
 # Results have a column for each class, so a batch has fewer rows where classes are many.
 _BATCH_RESULTS = 2_000_000
 _PROGRESS_STEPS = 100
@@ -41,15 +44,23 @@ class Labelled:
     y: pl.Series
     groups: pl.Series | None = None
     clusters: pl.Series | None = None
+    review_chance: pl.Series | None = None
 
 
 class Scored(NamedTuple):
-    """A whole table's prediction and the columns that were kept of it; if labelled, its class numbers and groups."""
+    """A whole table's prediction, and the columns that were kept of it."""
 
     prediction: Prediction
     kept: pl.DataFrame
+
+
+class Tested(NamedTuple):
+    """A labelled table's prediction, its class numbers, and the columns that say how its rows count."""
+
+    prediction: Prediction
     codes: Ints
     groups: pl.Series | None
+    review_chance: pl.Series | None
 
 
 class Job:
@@ -64,8 +75,7 @@ class Job:
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, Rows]]:
         """Each batch as read and as encoded."""
-        size = min(BATCH_ROWS, _BATCH_RESULTS // len(self.model.classes_))
-        for batch in _tracked(self.data, self._state, "Scoring", size):
+        for batch in self._frames():
             yield batch, self.model.fitted_.rows(view(batch, self._state))
 
     def codes(self, labels: pl.Series) -> Ints:
@@ -77,17 +87,34 @@ class Job:
         """Write the kept columns and the ``results`` of each batch, in order."""
         write_batches((_beside_kept(batch, keep or (), results(rows)) for batch, rows in self.batches()), self.output)
 
-    def score(self, keep: Sequence[str] | None, alpha: Alpha | None = None, target: str | None = None) -> Scored:
+    def score(self, keep: Sequence[str] | None) -> Scored:
         """Score the whole table. Only the results and the columns in ``keep`` are held in memory; None holds all."""
-        parts, kept, codes, groups = [], [], [np.zeros(0, np.int64)], []
+        parts, kept = [], []
         for batch, rows in self.batches():
             require(batch.height, f"There are no rows in {source_name(self.data)}.")
-            if target is not None:
-                codes.append(self.codes(batch[find_column(batch.columns, target)]))
-                groups += [] if (own := self._groups(batch)) is None else [own]
             kept.append(batch if keep is None else _beside_kept(batch, keep, {}))
-            parts.append(self.model.assess_rows(rows, alpha))
-        return Scored(_joined(parts), pl.concat(kept), np.concatenate(codes), pl.concat(groups) if groups else None)
+            parts.append(self.model.assess_rows(rows))
+        return Scored(Prediction.joined(parts), pl.concat(kept))
+
+    def test(self, target: str | None, alpha: Alpha | None) -> Tested:
+        """Score the whole of a labelled table, of which only the results are held in memory."""
+        fitted, name, parts, codes, roles = self.model.fitted_, self.target(target), [], [], []
+        for batch in self._frames():
+            require(batch.height, f"There are no rows in {source_name(self.data)}.")
+            labels, groups = batch[find_column(batch.columns, name)], self._groups(batch)
+            sample = fitted.whole_sample(view(batch, self._state), labels, groups)
+            fitted.note_if_seen(sample.labelled())
+            parts.append(self.model.assess_rows(sample.rows, alpha))
+            codes.append(sample.labels)
+            held = [labels.name, *REVIEW_COLUMNS, *([] if groups is None else [groups.name])]
+            roles.append(batch.select(column for column in batch.columns if column in held))
+        frame = pl.concat(roles)
+        return Tested(
+            Prediction.joined(parts),
+            np.concatenate(codes),
+            self._groups(frame),
+            review_chances(frame, frame[labels.name]),
+        )
 
     def write(self, kept: pl.DataFrame, results: Mapping[str, Any], positions: Ints | None = None) -> None:
         """Write the kept columns and the results: of all rows, or of those at ``positions`` with their numbers."""
@@ -98,9 +125,11 @@ class Job:
     def labelled(self, data: str, target: str | None, calibrates: bool = False) -> Labelled:
         """A whole labelled table. The model finds its own columns among all of them."""
         frame, state = _read_whole(data, self.options)
+        labels, chances = frame[find_column(frame.columns, self.target(target))], None
         if calibrates:
             _refuse_picked(frame)
-        return Labelled(view(frame, state), frame[find_column(frame.columns, self.target(target))], self._groups(frame))
+            chances = review_chances(frame, labels)
+        return Labelled(view(frame, state), labels, self._groups(frame), review_chance=chances)
 
     def row(self, number: int) -> Table:
         """One row of the table, counted from 1."""
@@ -125,9 +154,14 @@ class Job:
         require(name, "The model does not record its target column: name it with --target.")
         return name
 
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        return _tracked(self.data, self._state, "Scoring", min(BATCH_ROWS, _BATCH_RESULTS // len(self.model.classes_)))
+
     def _groups(self, frame: pl.DataFrame) -> pl.Series | None:
-        name = self.model.metadata.get("group")
-        return frame[name] if name in frame.columns else None
+        name = self.model.metadata.get("group", self.model.fitted_.roles.groups)
+        with suppress(HedgerowError):
+            return frame[find_column(frame.columns, name)] if isinstance(name, str) else None
+        return None
 
 
 def read_training(data: str, options: ReadOptions, roles: Roles, cluster_column: str | None) -> Labelled:
@@ -135,9 +169,16 @@ def read_training(data: str, options: ReadOptions, roles: Roles, cluster_column:
     frame, state = _read_whole(data, options)
     cluster = cluster_column and find_column(frame.columns, cluster_column)
     dropped = [*(roles.drop or ()), *([cluster] if cluster else [])]
+    dropped += [
+        name
+        for name in frame.columns
+        if name in (REVIEW_COLUMNS if _from_triage(frame) else [_CHANCE]) and name != roles.target
+    ]
     features, target, group = split_columns(frame.columns, roles.target, dropped, roles.group)
     groups, clusters = (frame[name] if name else None for name in (group, cluster))
-    return Labelled(view(frame[features], state), file_labels(frame[target]), groups, clusters)
+    return Labelled(
+        view(frame[features], state), file_labels(frame[target]), groups, clusters, review_chances(frame, frame[target])
+    )
 
 
 def fit_on_cluster(
@@ -154,12 +195,35 @@ def fit_on_cluster(
     features, target, _ = split_columns(table.empty.native.columns, roles.target, roles.drop or ())
     labels: set[str] = set()
     # A pass over the table is worth making only for options that name labels.
-    if any("=" in text for text in (*(options.alpha or ()), *(options.theta or ()))):
+    if any("=" in text for text in (*(options.alpha or ()), *(options.theta or ()))) or options.scores:
         for batch in read_batches(data, state := ReadState(reading)):
             with rows_from(state.rows_before):
                 labels.update(file_labels(batch[target]).unique())
     model = options.build_for(features, sorted(labels))
     return fit_files(model, table, target=target, drop=roles.drop or (), scheduler=scheduler)
+
+
+def review_chances(frame: pl.DataFrame, labels: pl.Series) -> pl.Series | None:
+    """Each row's chance of being labelled, if it is given. Labels for only the rows that triage picked are refused."""
+    if _from_triage(frame):
+        decisions, known = frame["decision"].cast(pl.String), known_labels(labels)
+        accepted = (decisions == "accept").fill_null(False).to_numpy()
+        if accepted.any() and known.all():
+            return None
+        audited = (
+            _CHANCE in frame.columns
+            and (frame[_CHANCE].filter(known).cast(pl.String).str.contains(r"^0[.,]|%|[eE]-")).any()
+        )
+        require(
+            audited,
+            "Only the rows that 'triage' sent for review have labels, so the cases that it accepted would go unseen. "
+            "Run 'triage --audit 0.05', and label that random sample too.",
+        )
+    return frame[_CHANCE] if _CHANCE in frame.columns else None
+
+
+def _from_triage(frame: pl.DataFrame) -> bool:
+    return {"decision", "p_wanted"} <= set(frame.columns)
 
 
 def _refuse_picked(table: pl.DataFrame) -> None:
@@ -195,13 +259,6 @@ def _tracked(data: str, state: ReadState, task: str, batch_rows: int = BATCH_ROW
             yield batch
             while done < min(int(state.share_read * _PROGRESS_STEPS), _PROGRESS_STEPS - 1):
                 done = next(steps)
-
-
-def _joined(parts: list[Prediction]) -> Prediction:
-    """One prediction from those of consecutive batches. Every field but two has an entry for each row, or is None."""
-    names = {field.name for field in fields(Prediction)} - {"classes", "alphas"}
-    by_row = [name for name in names if getattr(parts[0], name) is not None]
-    return replace(parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in by_row})
 
 
 def _beside_kept(batch: pl.DataFrame, keep: Sequence[str], results: Mapping[str, Any]) -> pl.DataFrame:

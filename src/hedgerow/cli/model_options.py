@@ -1,13 +1,14 @@
 """The options that describe a model, and the estimator that they stand for."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from hedgerow.cli.options import Alphas, Seed, Threads, parse_alpha, parse_per_class
-from hedgerow.core.errors import HedgerowError, require
+from hedgerow.core.errors import HedgerowError, note, require
 from hedgerow.core.settings import check_level, choice
 
 if TYPE_CHECKING:
@@ -33,18 +34,28 @@ class ModelOptions:
     """An option that is None was not given, so that one which does not apply can be refused."""
 
     alpha: Alphas = None
-    measure: Annotated[str, _option("NAME", "probability, rfP, kProx, relProx, numProx, numProxShare or outlier.")] = (
-        "probability"
-    )
+    measure: Annotated[
+        str, _option("NAME", "probability, margin, APS, RAPS, rfP, kProx, relProx, numProx, numProxShare, outlier.")
+    ] = "probability"
     k: Annotated[int | None, Option("--k", metavar="N", min=1, help="Neighbours of kProx and relProx: 10.")] = None
     theta: Annotated[list[str] | None, _option("[LABEL=]X", "The proximity that numProx counts above: 0.1.")] = None
-    calibration: Annotated[str, _option("NAME", "auto, split, oob, cross, transductive or local.")] = "auto"
-    conditional: Annotated[str, _option("POOL", "class: a bound for each; marginal: one over all rows.")] = "class"
+    calibration: Annotated[str, _option("NAME", "auto, split, oob, cross, blocks, transductive or local.")] = "auto"
+    conditional: Annotated[
+        str, _option("POOL", "class: a bound for each; marginal: one in all; clustered: between.")
+    ] = "class"
     smoothing: Annotated[bool, Option("--smoothing", help="Break ties at random, for smaller sets.")] = False
     delta: Annotated[float | None, _option("SHARE", "Bound this very model's error with chance 1 - delta.")] = None
     holdout: Annotated[float | None, _option("SHARE", "The rows held out for calibration: 0.3.")] = None
     folds: Annotated[int | None, _option("N", "The folds of cross calibration: 5.", min=2, max=100)] = None
-    segment: Annotated[str | None, _option("COL", "Keep the bound within each value of this column.")] = None
+    segment: Annotated[list[str] | None, _option("COL", "Keep the bound within each of its values. Repeatable.")] = None
+    weight: Annotated[str | None, _option("COL", "Make alpha a share of this column's total, not of the rows.")] = None
+    time: Annotated[
+        str | None, _option("COL", "The column that orders the rows. Default: their order in the table.")
+    ] = None
+    independent: Annotated[bool, Option("--independent", help="The order of the rows means nothing.")] = False
+    scores: Annotated[
+        list[str] | None, _option("[LABEL=]COL", "Use your own model's scores, not a forest. Repeatable.")
+    ] = None
     forest: Annotated[str, _option("NAME", "default, breiman, balanced or local-clusters.")] = "default"
     trees: Annotated[int | None, _option("N", "The number of trees: 100.", min=1)] = None
     max_features: Annotated[str | None, _option("X", "Columns per split: sqrt, log2, all, a count or a share.")] = None
@@ -61,7 +72,11 @@ class ModelOptions:
         from hedgerow.conformal.schemes import find_scheme
 
         scheme = find_scheme(self.calibration).name
-        choice("conditional", self.conditional, ("class", "marginal"))
+        choice("conditional", self.conditional, ("class", "marginal", "clustered"))
+        require(self.time is None or not self.independent, "--time and --independent cannot be combined.")
+        if self.scores:
+            require(self.forest == "default", "--scores and --forest cannot be combined.")
+            self._refuse(["holdout"], "a forest: with --scores, every row calibrates")
         if scheme != "auto":
             self.check_schemes([scheme])
         for name, share in {"delta": self.delta, "holdout": self.holdout}.items():
@@ -82,23 +97,28 @@ class ModelOptions:
 
     def build(self, table: "Labelled") -> "ConformalForestClassifier":
         """The unfitted estimator for a table, which was loaded with this ``cluster_column``."""
-        return self.build_for(table.X.native.columns, table.y.unique().sort().to_list(), table.clusters)
+        return self.build_for(table.X.native.columns, table.y.unique().sort().to_list(), table)
 
-    def build_for(self, features: list[str], labels: list[str], clusters: Any = None) -> "ConformalForestClassifier":
+    def build_for(
+        self, features: list[str], labels: list[str], table: "Labelled | None" = None
+    ) -> "ConformalForestClassifier":
         """The same, for a table of which only the feature names and the different labels are at hand."""
         from hedgerow import ConformalForestClassifier
 
         self.check()
+        segments = [self._column("--segment", name, features) for name in self.segment or ()]
         given = {
             "alpha": parse_alpha(self.alpha, labels),
-            "segments": self._segment(features),
+            "segments": segments if len(segments) > 1 else next(iter(segments), None),
+            "weight": self._column("--weight", self.weight, features),
+            "time": False if self.independent else self._column("--time", self.time, features),
             "delta": self.delta,
             "holdout": self.holdout,
             "folds": self.folds,
             "n_jobs": self.threads,
         }
         model = ConformalForestClassifier(
-            self._forest(clusters),
+            self._scores(features, labels, table) if self.scores else self._forest(table and table.clusters),
             self._measure(labels),
             self.calibration.lower(),
             self.conditional.lower(),
@@ -108,13 +128,33 @@ class ModelOptions:
         model.set_params(**{name: value for name, value in given.items() if value is not None})
         return model
 
-    def _segment(self, features: list[str]) -> str | None:
+    def _column(self, option: str, name: str | None, features: list[str]) -> str | None:
         from hedgerow.encoding.names import find_column
 
         try:
-            return None if self.segment is None else find_column(features, self.segment)
+            return None if name is None else find_column(features, name)
         except HedgerowError as error:
-            raise HedgerowError(f"--segment must be one of the columns that the model learns from. {error}") from None
+            raise HedgerowError(f"{option} must be one of the columns that the model learns from. {error}") from None
+
+    def _scores(self, features: list[str], labels: list[str], table: "Labelled | None") -> Any:
+        """Which column holds which class's score: as it is told, or as the names say, or else in the labels' order."""
+        from hedgerow.estimators.precomputed import Precomputed, label_columns, rising_label
+
+        given = [part for text in self.scores or () for part in ([text] if text in features else text.split(","))]
+        pairs = [("", "", text) if text in features else text.rpartition("=") for text in given]
+        columns = [str(self._column("--scores", column, features)) for _, _, column in pairs]
+        if any(label for label, _, _ in pairs):
+            require(all(label for label, _, _ in pairs), "Give every --scores a label, as in fraud=risk, or none.")
+            return Precomputed({label.strip(): column for (label, _, _), column in zip(pairs, columns, strict=True)})
+        with suppress(ValueError):
+            labels = sorted(labels, key=float)
+        whole = len(columns) == len(labels) or (len(columns), len(labels)) == (1, 2)
+        require(whole, f"Give --scores for each of the {len(labels)} classes, or once if there are two.")
+        owners = label_columns(columns, labels)
+        if owners is None and len(columns) == 1 and table is not None:
+            owners = [rising_label(table.X, columns[0], table.y)]
+            note(f"Column {columns[0]!r} rises with class {owners[0]!r}, so it is taken for that class's score.")
+        return Precomputed(dict(zip(owners or labels[-len(columns) :], columns, strict=True)))
 
     def _measure(self, labels: list[str]) -> Any:
         from hedgerow.conformal.measures import MEASURES, resolve_measure

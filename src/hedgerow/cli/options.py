@@ -36,6 +36,10 @@ Alphas = Annotated[
 KnownTarget = Annotated[
     str | None, Option("--target", metavar="COL", help="The column of true labels. Default: the one used in 'fit'.")
 ]
+Prevalence = Annotated[
+    list[str] | None,
+    Option(metavar="LABEL=SHARE", help="A class's real share, if the labelled rows have another. Repeatable."),
+]
 Threads = Annotated[int | None, Option("--threads", metavar="N", min=1, max=1024, help="Default: one for each core.")]
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster. Needs hedgerow[dask].")
@@ -130,3 +134,10 @@ def parse_alpha(given: list[str] | None, labels: Any) -> float | dict[str, float
     if alpha is not None:
         class_alphas(alpha, np.asarray(labels))
     return alpha
+
+
+def parse_prevalence(given: list[str] | None) -> dict[str, float] | None:
+    shares = parse_per_class("--prevalence", given, ())
+    if isinstance(shares, float) or any("=" not in text for text in given or ()):
+        raise HedgerowError("--prevalence needs a label, as in fraud=0.002.")
+    return shares

@@ -9,23 +9,29 @@ from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.metrics.evaluation import ErrorRate, Evaluation
 from hedgerow.metrics.verdicts import Verdict
 
-_SCHEMES = {"split": "held out", "oob": "out of bag", "cross": "in folds"}
+_SCHEMES = {"split": "held out", "oob": "out of bag", "cross": "in folds", "blocks": "in blocks"}
 
 
 def print_promises(model: ConformalForestClassifier) -> None:
     """A table of the classes, then the promises."""
+    promises = model.guarantees_
+    units = {promise.unit for promise in promises.values()}
     rows = [
         (
             label,
             f"{count:,}",
-            f"{promise.calibration_rows:,}",
-            _SCHEMES.get(promise.scheme, promise.scheme),
+            f"{promise.calibration_rows:,}" + (f" {promise.unit}" if len(units) > 1 else ""),
+            "out of time"
+            if promise.ordered and promise.scheme == "blocks"
+            else _SCHEMES.get(promise.scheme, promise.scheme),
             level(promise.alpha),
-            "-" if promise.bound is None or promise.conditional == "marginal" else level(promise.bound),
+            level(promise.bound) if promise.bound is not None and promise.for_class else "-",
         )
-        for (label, promise), count in zip(model.guarantees_.items(), model.class_counts_, strict=True)
+        for (label, promise), count in zip(promises.items(), model.class_counts_, strict=True)
     ]
-    print_table(("class", "rows", "calibration rows", "calibrated", "alpha", "proven bound"), rows)
+    counted = f"calibration {units.pop()}" if len(units) == 1 else "calibrated on"
+    bound = "bound" if all(promise.estimate for promise in promises.values()) else "proven bound"
+    print_table(("class", "rows", counted, "calibrated", "alpha", bound), rows)
     print_text()
     for sentence in promise_sentences(model):
         print_text(sentence)
@@ -43,12 +49,20 @@ def promise_sentences(model: ConformalForestClassifier) -> list[str]:
         ]
     alike: dict[str, list[Any]] = {}
     for label, promise in promises.items():
-        own = [] if promise.conditional == "marginal" else [_promise(promise)]
-        if words := _with_shortfall(promise, model.smoothing, own):
+        shared = promise.conditional == "marginal" or len(promise.cluster) > 1
+        if words := _with_shortfall(promise, model.smoothing, [] if shared else [_promise(promise)]):
             alike.setdefault(words, []).append(label)
-    for words, labels in alike.items():
-        sentences.append(f"{'Class' if len(labels) == 1 else 'Each of the classes'} {listed(labels)}: {words}")
-    if loosest.bound is not None:
+    sentences += [
+        f"{'Class' if len(each) == 1 else 'Each of the classes'} {listed(each)}: {words}"
+        for words, each in alike.items()
+    ]
+    if clusters := [each for each in dict.fromkeys(promise.cluster for promise in promises.values()) if len(each) > 1]:
+        for cluster in clusters:
+            widest = max((promises[label] for label in cluster), key=lambda promise: promise.alpha)
+            sentences.append(f"The classes {listed(cluster)} together: {_promise(widest)}")
+        sentences.append("Nothing is promised for any one class in a cluster: it may be missed far more often.")
+    sentences += _in_time(model) if loosest.ordered else []
+    if loosest.scheme != "local":
         sentences += _conditions(model, loosest)
     if model.calibration_.keeps_rows:
         sentences.append(
@@ -58,15 +72,26 @@ def promise_sentences(model: ConformalForestClassifier) -> list[str]:
 
 
 def _promise(promise: Guarantee) -> str:
-    alpha = level(promise.alpha)
+    share = f"{level(promise.alpha)} of " + ("rows" if promise.weight is None else f"the total {promise.weight!r}")
+    missed = f"{'are' if promise.weight is None else 'is'} missed"
+    if promise.estimate:
+        few = (
+            ""
+            if promise.few_groups is None
+            else (
+                f" Its {promise.few_groups} groups are too few for a bound (label over {1.25 / promise.alpha:.0f}), "
+                "and any one new group may fare much worse."
+            )
+        )
+        return f"the aim is to miss {share}. That is an estimate, not a bound.{few}"
     if promise.bound is None:
-        return f"no bound. The aim is to miss {alpha} of rows, but this calibration may miss far more."
+        return f"no bound. The aim is to miss {share}, but this calibration may miss far more."
     if promise.delta is not None:
-        chance = level(1 - promise.delta)
-        return f"with probability {chance}, this very model misses at most {alpha} of rows. This is proven."
+        return f"with probability {level(1 - promise.delta)}, this very model misses at most {share}. This is proven."
     if promise.bound <= promise.alpha:
-        return f"on average, at most {alpha} of rows are missed. This is proven."
-    return f"in practice, about {alpha} of rows or fewer are missed. What is proven is at most {level(promise.bound)}."
+        return f"on average, at most {share} {missed}. This is proven."
+    fewer = "or fewer" if promise.weight is None else "or less"
+    return f"in practice, about {share} {fewer} {missed}. What is proven is at most {level(promise.bound)}."
 
 
 def _with_shortfall(promise: Guarantee, smoothing: bool, own: list[str]) -> str:
@@ -75,37 +100,74 @@ def _with_shortfall(promise: Guarantee, smoothing: bool, own: list[str]) -> str:
     short = [name for name, pool in pools.items() if pool.calibration_rows < pool.rows_needed]
     if not short:
         return " ".join(own)
-    need = f"alpha {level(promise.alpha)} needs {promise.rows_needed:,}"
+    few = f"too few calibration {promise.unit} (alpha {level(promise.alpha)} needs {promise.rows_needed:,})"
     result = "it is left out of a set only at random" if smoothing else "it is in every set, which says nothing"
+    advice = " Label rows from more groups, or raise its alpha." if promise.unit == "groups" else ""
     if promise.segments:
-        return " ".join([*own, f"In segment(s) {listed(short)} it has too few calibration rows ({need}), so {result}."])
+        return " ".join([*own, f"In segment(s) {listed(short)} it has {few}, so {result}.{advice}"])
     if own and smoothing:
-        return f"{own[0]} It has too few calibration rows ({need}), so {result}."
+        return f"{own[0]} It has {few}, so {result}.{advice}"
     # A label that is in every set is never missed, whatever the scheme.
-    return f"too few calibration rows ({need}), so {result}."
+    return f"{few}, so {result}.{advice}"
+
+
+def _in_time(model: ConformalForestClassifier) -> list[str]:
+    sentences = ["The rows are ordered in time, and the future may differ from them in ways that no model can foresee."]
+    tried = [(label, *own.last_period) for label, own in model.guarantees_.items() if own.last_period]
+    if tried:
+        worst = sorted(tried, key=lambda each: -each[2])[:5]
+        misses = ", ".join(f"{percent(share)} of {str(label)!r} ({rows:,} rows)" for label, rows, share in worst)
+        sentences.append(f"Calibrated on the earlier periods, it missed in the last one: {misses}.")
+    if hidden := [model.schema_.feature_names[feature] for feature in model.fitted_.roles.hidden]:
+        sentences.append(f"It does not learn from {listed(hidden)}, which tell only the period.")
+    return [
+        *sentences,
+        "For a bound, feed it the labels as they arrive ('hedgerow track'); 'hedgerow backtest' shows the cost.",
+    ]
 
 
 def _conditions(model: ConformalForestClassifier, promise: Guarantee) -> list[str]:
-    drawn = "This holds for new rows drawn like the training rows"
-    sentences = [f"{drawn}." if promise.conditional == "marginal" else f"{drawn}, even if the classes' shares change."]
-    if promise.segments:
+    sentences = []
+    if not promise.ordered:
+        drawn = "This holds for new rows drawn like the training rows"
         sentences.append(
-            f"It also holds within each of the {len(promise.segments):,} values of column {model.segments!r}. "
-            "A row with a new value there gets every label."
+            f"{drawn}, even if the classes' shares change." if promise.conditional == "class" else f"{drawn}."
         )
-    if model.fitted_.grouped:
+    if promise.segments:
+        schema = model.schema_
+        names = [schema.name(int(schema.source_column[feature])) for feature in model.fitted_.segments.features]
+        kinds = f"values of column {names[0]!r}" if len(names) == 1 else f"combinations of columns {listed(names)}"
+        sentences.append(
+            f"{'Each' if promise.estimate else 'It also holds within each'} of the {len(promise.segments):,} {kinds}"
+            f"{' is calibrated by itself' if promise.estimate else ''}. A row with a new value there gets every label."
+        )
+    if promise.grouped:
         column = f" (column {model.metadata['group']!r})" if "group" in model.metadata else ""
         sentences.append(f"It is for rows of new groups{column}, with each group counting once.")
     return sentences
 
 
 def print_evaluation(evaluation: Evaluation) -> None:
-    """A table with a line for each class, and for all rows if the promise is about them; then the verdicts."""
-    rows = [(label, *_cells(own), percent(own.false_alarms), own.verdict) for label, own in evaluation.classes.items()]
-    if evaluation.overall.bound is not None:
-        rows.append(("(all rows)", *_cells(evaluation.overall), "-", evaluation.overall.verdict))
-    print_table(("class", "rows", "missed", "error", "95% interval", "alpha", "false alarms", "promise"), rows)
+    """A table with a line for each class, and for each pool of several that has a promise; then the verdicts."""
+    error = "error" if evaluation.weight is None else f"{evaluation.weight} missed"
+    header = ("rows", "missed", error, "95% interval", "alpha", "in others' sets", "promise")
+    pooled = {f"({name})": own for name, own in evaluation.clusters.items()}
+    if evaluation.overall.verdict != Verdict.NO_PROMISE:
+        pooled["(all rows)"] = evaluation.overall
+    print_table(
+        ("class", *header), [(label, *_cells(own)) for label, own in (*evaluation.classes.items(), *pooled.items())]
+    )
+    cells = [
+        (name, label, own) for name, each in evaluation.segments.items() for label, own in each.items() if own.rows
+    ]
+    if cells:
+        print_text()
+        print_table(("segment", "class", *header), [(name, label, *_cells(own)) for name, label, own in cells])
     print_text()
+    if evaluation.weight is not None:
+        print_text(f"Errors are shares of each class's total {evaluation.weight!r}, as the promise is.")
+    if evaluation.grouped:
+        print_text("Errors are means over the groups, each counting once, as the promise is.")
     for sentence in _verdict_sentences(evaluation):
         print_text(sentence)
     if evaluation.classes[evaluation.rare_label].rows < evaluation.overall.rows:
@@ -121,7 +183,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
 
 def _cells(rate: ErrorRate) -> tuple[str, ...]:
     interval = " to ".join(map(percent, rate.interval)) if rate.rows else "-"
-    return f"{rate.rows:,}", f"{rate.missed:,}", percent(rate.error), interval, level(rate.alpha)
+    others = percent(getattr(rate, "false_alarms", None))
+    return f"{rate.rows:,}", f"{rate.missed:,}", percent(rate.error), interval, level(rate.alpha), others, rate.verdict
 
 
 def _verdict_sentences(evaluation: Evaluation) -> list[str]:
@@ -134,10 +197,23 @@ def _verdict_sentences(evaluation: Evaluation) -> list[str]:
         Verdict.NO_PROMISE: "The model promises nothing for {}.",
         Verdict.NO_ROWS: "There are no rows of {} to judge.",
     }
+    if evaluation.estimate:
+        meanings[Verdict.ABOVE_ALPHA] = (
+            "The error for {} is above alpha by more than chance explains. The model gave an estimate and no bound, "
+            "and on these rows the estimate failed."
+        )
+        meanings[Verdict.KEPT] = "The estimate held for {}, allowing for chance in the test and calibration rows."
     sentences = []
     for verdict, meaning in meanings.items():
-        if evaluation.overall.bound is not None and evaluation.overall.verdict == verdict:
+        if evaluation.overall.verdict == verdict != Verdict.NO_PROMISE:
             sentences.append(meaning.format("all rows together"))
+        if count := sum(own.verdict == verdict for own in evaluation.clusters.values()):
+            sentences.append(meaning.format(f"{count} of the {len(evaluation.clusters)} clusters of classes"))
         if labels := [label for label, own in evaluation.classes.items() if own.verdict == verdict]:
             sentences.append(meaning.format(f"{'class' if len(labels) == 1 else 'classes'} {listed(labels)}"))
+        failed = [
+            name for name, each in evaluation.segments.items() if any(own.verdict == verdict for own in each.values())
+        ]
+        if failed and verdict in (Verdict.BROKEN, Verdict.ABOVE_ALPHA):
+            sentences.append(meaning.format(f"segment(s) {listed(failed)}"))
     return sentences

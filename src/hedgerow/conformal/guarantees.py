@@ -33,6 +33,10 @@ class Guarantee:
     min_alpha : the smallest level at which the class can be left out of a set without smoothing.
     rows_needed : the calibration rows that ``alpha`` needs for that.
     segments : the same promise within each segment, by name.
+    grouped : whether the promise is for new groups, each counting once. ``calibration_rows`` then counts groups.
+    few_groups : the number of the class's groups, if they are too few for a proof. All their rows then calibrate.
+    ordered : whether the rows depend on their order in time, so that nothing is proven.
+    last_period : for ordered rows, the class's rows in the last period and the share of them that was missed.
     weight : the column of whose total alpha is a share, or None if it is a share of the rows.
     """
 
@@ -47,11 +51,25 @@ class Guarantee:
     segments: dict[str, "Guarantee"] = field(default_factory=dict)
     weight: str | None = None
     cluster: tuple[Any, ...] = ()
+    grouped: bool = False
+    few_groups: int | None = None
+    ordered: bool = False
+    last_period: tuple[int, float] | None = None
+
+    @property
+    def estimate(self) -> bool:
+        """Whether alpha is only aimed for, because rows are ordered in time or come from few groups."""
+        return self.scheme != "local" and (self.ordered or self.scheme == "blocks" or self.few_groups is not None)
+
+    @property
+    def unit(self) -> str:
+        """What ``calibration_rows`` counts."""
+        return "groups" if self.grouped and self.few_groups is None else "rows"
 
     @property
     def for_class(self) -> bool:
-        """Whether the bound is about this class alone."""
-        return self.bound is not None and (self.conditional == "class" or len(self.cluster) == 1)
+        """Whether the bound, or the estimate, is about this class alone."""
+        return (self.bound is not None or self.estimate) and (self.conditional == "class" or len(self.cluster) == 1)
 
 
 def check_delta(
@@ -82,18 +100,22 @@ def _smallest_p(rows: int, delta: float | None) -> float:
     return 1 / (rows + 1) if delta is None or not rows else -math.expm1(math.log(delta) / rows)
 
 
-def guarantees(calibration: Calibration, segments: Sequence[str], alphas: Floats, **terms: Any) -> dict[Any, Guarantee]:
+def guarantees(
+    calibration: Calibration, segments: Sequence[str], alphas: Floats, few_groups: Ints | None, **terms: Any
+) -> dict[Any, Guarantee]:
     """The promise for each class. ``terms`` are the fields that the calibration does not know."""
     scoring, sizes, delta = calibration.scoring, calibration.class_sizes(), terms["delta"]
-    labels = scoring.classes.tolist()
+    labels, last_period = scoring.classes.tolist(), calibration.last_period(alphas)
 
     def promise(label: int, class_sizes: Ints) -> Guarantee:
         pooled = np.flatnonzero(scoring.pool_numbers == scoring.pool_numbers[label])
         rows, scheme, alpha = int(class_sizes[pooled].sum()), calibration.schemes[label], float(alphas[label])
         # The promise is about all of a pool's rows, so the loosest level among them sets it.
         bound = find_scheme(scheme).bound(float(alphas[pooled].max()), rows, calibration.folds)
+        few = None if few_groups is None else int(few_groups[label]) or None
         return Guarantee(
-            rows, scheme, scoring.conditional, alpha, bound,
+            rows, scheme, scoring.conditional, alpha, None if few or terms["ordered"] else bound,
+            few_groups=few, last_period=last_period[label],
             min_alpha=_smallest_p(rows, delta), rows_needed=rows_needed(alpha, delta),
             cluster=() if scoring.clusters is None else tuple(labels[other] for other in pooled), **terms,
         )  # fmt: skip
@@ -116,8 +138,9 @@ def note_shortfalls(promises: dict[Any, Guarantee], smoothing: bool) -> None:
             others = f" (and too few in {len(short) - 1} other segments)" if len(short) > 1 else ""
             where = f" in segment {name!r}{others}" if whole.segments else ""
             sentences[label] = (
-                f"Class {label!r} has {first.calibration_rows} calibration rows{where} and alpha={first.alpha:g} needs "
-                f"{first.rows_needed}, so it is in every prediction set{' there' if where else ''}."
+                f"Class {label!r} has {first.calibration_rows} calibration {first.unit}{where} and "
+                f"alpha={first.alpha:g} needs {first.rows_needed}, so it is in every prediction set"
+                f"{' there' if where else ''}."
             )
     if sentences:
         named, rest = list(sentences.values())[:_MOST_NAMED], len(sentences) - _MOST_NAMED

@@ -36,3 +36,21 @@ def uniform_draws(rows: Rows, n_classes: int, seed: int) -> Floats:
     """A draw from (0, 1) for each row and label."""
     keys = _mix(np.arange(1, n_classes + 1, dtype=np.uint64) + np.uint64(seed << 16))
     return np.asarray(((_mix(row_hashes(rows)[:, None] + keys) >> np.uint64(12)) + 0.5) / 2.0**52)
+
+
+def fingerprints(rows: Rows) -> Array:
+    """One word per row, by which to know it again. It does not change if the values pass through float32 or a file."""
+    factors = _mix(np.arange(1, rows.matrix.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    words = np.empty(len(rows), np.uint64)
+    for block in cut_evenly(len(rows), 4096 if rows.is_sparse else 2**16 // len(factors)):
+        part = rows.matrix[block if rows.positions is None else rows.positions[block]]
+        with np.errstate(over="ignore"):
+            cells = (part.data if rows.is_sparse else part).astype(np.float32, "C")
+        cells += 0  # Makes -0 into 0.
+        cells[np.isnan(cells)] = np.nan
+        if rows.is_sparse:
+            running = np.append(np.uint64(0), (cells.view(np.uint32) * factors[part.indices]).cumsum())
+            words[block] = np.diff(running[part.indptr])
+        else:
+            words[block] = cells.view(np.uint32) @ factors
+    return _mix(words)

@@ -1,5 +1,6 @@
 """Rows on their way from a table to a forest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -51,6 +52,18 @@ class Rows:
             return self if span == (0, len(self), 1) else replace(self, positions=np.arange(*span))
         return replace(self, positions=self.places()[which])
 
+    def without(self, features: Sequence[int]) -> Self:
+        """The same rows with some features set to 0, so that nothing can be learnt from them."""
+        if not len(features):
+            return self
+        if self.is_sparse:
+            return replace(
+                self, matrix=self.matrix.multiply(~np.isin(np.arange(len(self.categorical)), features)).tocsr()
+            )
+        matrix = self.matrix.copy("K")
+        matrix[:, list(features)] = 0
+        return replace(self, matrix=matrix)
+
     def values(self) -> Matrix:
         """The features as float64: sparse, or in the one layout that the kernels are compiled for."""
         part = self.matrix if self.positions is None else self.matrix[self.positions]
@@ -74,13 +87,23 @@ class Rows:
 
 @dataclass(frozen=True)
 class Sample:
-    """Labelled rows. Labels are class numbers; rows that share a group number must stay together."""
+    """Labelled rows. Labels are class numbers; rows that share a group number must stay together.
+
+    In calibration, ``unit_weights`` say how much a row counts beside the others of its class, and 0 leaves it out.
+    ``label_weights`` make up for rows that were less likely to be labelled. ``fingerprints`` and ``group_keys``
+    tell rows and groups apart from those of other tables. Rows that have ``times`` stand in their order.
+    """
 
     rows: Rows
     labels: Ints
     n_classes: int
     groups: Ints | None = None
     growing_weights: Floats | None = None
+    unit_weights: Floats | None = None
+    label_weights: Floats | None = None
+    fingerprints: Array | None = None
+    group_keys: Array | None = None
+    times: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -88,6 +111,9 @@ class Sample:
     def take(self, which: Array | slice) -> Self:
         taken: dict[str, Any] = {name: own[which] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
         return replace(self, rows=self.rows.take(which), **taken)
+
+    def labelled(self) -> Self:
+        return self if self.labels.min(initial=0) >= 0 else self.take(np.flatnonzero(self.labels >= 0))
 
     def class_sizes(self) -> Ints:
         return np.bincount(self.labels, minlength=self.n_classes)

@@ -1,6 +1,9 @@
 """The limits of docs/limits.md, and checks on the options that users set."""
 
+import math
 from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -43,7 +46,14 @@ def choice(name: str, value: Any, allowed: Iterable[str]) -> str:
 def check_level(value: Any, name: str = "alpha") -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1:
         raise HedgerowError(f"{name}={value!r} is not allowed: give a share above 0 and below 1, such as 0.05 for 5%")
-    return float(value)
+    return _simplest(float(value))
+
+
+@lru_cache(maxsize=4096)
+def _simplest(share: float) -> float:
+    """The fraction that a share stands for. A p-value of exactly 0.1 must be cut alike by 0.1 and by 1 - 0.9."""
+    simple = float(Fraction(share).limit_denominator(10_000))
+    return simple if simple < 1 and math.isclose(simple, share, rel_tol=1e-7) else share
 
 
 def class_position(label: Any, classes: "Array") -> int:

@@ -23,6 +23,7 @@ from hedgerow.encoding.schema import Schema
 from hedgerow.encoding.values import cells_of, distinct
 from hedgerow.estimators.base import draw_seed
 from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.fitting import CONDITIONALS
 from hedgerow.estimators.local_clusters import LocalClusters
 from hedgerow.models.trees.learners import DefaultLearner
 
@@ -36,7 +37,7 @@ def fit_partitioned(
     rows_per_class: int | None = None,
 ) -> ConformalForestClassifier:
     features, target, groups = split_columns(list(table.empty.native.columns), target, drop, groups)
-    marginal = choice("conditional", model.conditional, ("class", "marginal")) == "marginal"
+    marginal = choice("conditional", model.conditional, CONDITIONALS) != "class"
     most = None if rows_per_class is None else whole_number("rows_per_class", rows_per_class, 2)
     require(
         not isinstance(model.forest, LocalClusters) or model.forest.clusters is None,
@@ -49,7 +50,7 @@ def fit_partitioned(
     most = (most or DefaultLearner.enough_rows) * (len(class_counts) if marginal else 1)
     largest = int(class_counts.sum() if marginal else class_counts.max())
     require(
-        groups is None or largest <= most,
+        (groups is None and model.groups is None) or largest <= most,
         f"A sample of {most:,} of {largest:,} rows would favour large groups and lose the bound: raise rows_per_class, "
         "or pass a sample of whole groups.",
     )
@@ -64,7 +65,8 @@ def fit_partitioned(
             "raise rows_per_class, or keep the bound in each class (conditional='class')."
         )
     model.fit(view(sample[features], table.empty.state), labels, sample[groups] if groups else None)
-    model.set_fitted(replace(model.fitted_, class_counts=class_counts))
+    ratio = model.fitted_.class_ratio * class_counts / np.maximum(model.class_counts_, 1)
+    model.set_fitted(replace(model.fitted_, class_counts=class_counts, class_ratio=ratio / ratio.sum()))
     if largest > most:
         model.set_fitted(replace(model.fitted_, schema=_with_every_category(model.fitted_.schema, table)))
         # Only the default forest with plain class pools takes the same sample in one process.

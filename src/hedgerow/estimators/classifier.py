@@ -1,14 +1,14 @@
 """The conformal classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 
-from hedgerow.conformal.guarantees import Guarantee, check_delta, guarantees, note_shortfalls
+from hedgerow.conformal.guarantees import Guarantee, check_delta, note_shortfalls
 from hedgerow.conformal.pvalues import Alpha, class_alphas
 from hedgerow.conformal.schemes.base import Scheme
 from hedgerow.core.errors import require
@@ -17,8 +17,9 @@ from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array, Bools, Floats
 from hedgerow.encoding.frames import frame_like
 from hedgerow.estimators.base import TableEstimator
+from hedgerow.estimators.classes import class_ratio, wanted_columns
 from hedgerow.estimators.fitted import Fitted
-from hedgerow.estimators.fitting import fit_table
+from hedgerow.estimators.fitting import Extras, fit_table
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.tables.atomic import FilePath
 
@@ -65,6 +66,11 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         *,
         segments: str | int | Sequence[str | int] | None = None,
         weight: str | int | None = None,
+        groups: str | int | None = None,
+        time: str | int | Literal[False] | None = None,
+        preprocess: Any = None,
+        wanted: Any = None,
+        prevalence: Mapping[Any, float] | None = None,
         delta: float | None = None,
         holdout: float = 0.3,
         folds: int = 5,
@@ -79,20 +85,35 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         self.random_state = random_state
         self.segments = segments
         self.weight = weight
+        self.groups = groups
+        self.time = time
+        self.preprocess = preprocess
+        self.wanted = wanted
+        self.prevalence = prevalence
         self.delta = delta
         self.holdout = holdout
         self.folds = folds
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, **fit_params: Any) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        *,
+        review_chance: Any = None,
+        **fit_params: Any,
+    ) -> Self:
         """Grow and calibrate. Rows that share a value in ``groups`` stay on one side of every split, fold and bag."""
-        self.set_fitted(fit_table(self, X, y, groups, sample_weight, fit_params)).metadata = {}
+        self.set_fitted(fit_table(self, X, y, Extras(groups, sample_weight, review_chance, fit_params))).metadata = {}
+        wanted_columns(self.classes_, self.class_ratio_, self.wanted)  # Refuses bad settings now.
         note_shortfalls(self.guarantees(), self.smoothing)
         return self
 
-    def add_calibration(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def add_calibration(self, X: Any, y: Any, groups: Any = None, *, review_chance: Any = None) -> Self:
         """Add newly labelled rows without regrowing. They must be drawn like future rows, and be new to the model."""
-        sample = self.fitted_.sample(X, y, groups)
-        return self.set_fitted(self.fitted_.calibrated_on(sample, False, count_threads(self.n_jobs)))
+        sample = self.fitted_.sample(X, y, groups, review_chance)
+        return self.set_fitted(self.fitted_.calibrated_on(sample, False, self.alphas(), count_threads(self.n_jobs)))
 
     def set_fitted(self, fitted: Fitted) -> Self:
         """Take over a fitted state, such as a changed copy of ``fitted_``."""
@@ -116,15 +137,20 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         self._metadata = dict(notes)
 
     @property
+    def class_ratio_(self) -> Floats:
+        return class_ratio(self.fitted_.class_ratio, self.prevalence, self.classes_)
+
+    @property
+    def wanted_(self) -> list[Any]:
+        return list(self.classes_[wanted_columns(self.classes_, self.class_ratio_, self.wanted)].tolist())
+
+    @property
     def guarantees_(self) -> dict[Any, Guarantee]:
         return self.guarantees()
 
     def guarantees(self, alpha: Alpha | None = None) -> dict[Any, Guarantee]:
         """What is promised for each label at level ``alpha``, by default the model's own."""
-        alphas = self.alphas(alpha)
-        return guarantees(
-            self.calibration_, self.fitted_.segments.names, alphas, delta=self._delta(), weight=self.fitted_.weight
-        )
+        return self.fitted_.guarantees(self.alphas(alpha), self._delta())
 
     def alphas(self, alpha: Alpha | None = None) -> Floats:
         """The level of each class. Classes that a mapping does not name keep the model's own."""

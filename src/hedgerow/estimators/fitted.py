@@ -1,39 +1,56 @@
 """All that a fitted model knows. The tools, Dask and the model file work through this."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from hedgerow.conformal.guarantees import Guarantee, guarantees
 from hedgerow.conformal.measures import resolve_measure
 from hedgerow.conformal.pvalues import p_values
 from hedgerow.conformal.schemes import find_scheme
 from hedgerow.conformal.schemes.base import Calibration
+from hedgerow.conformal.schemes.choosing import pool_keys
 from hedgerow.conformal.schemes.stages import Staged
-from hedgerow.core.errors import require
+from hedgerow.conformal.units.seen import Seen, SeenRowsError
+from hedgerow.conformal.units.weights import each_group_once, few_groups
+from hedgerow.core.errors import HedgerowError, RowsWarning, collected_notes, note, require, rows_from
 from hedgerow.core.hashing import uniform_draws
 from hedgerow.core.parts import Layout, Part, expect
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.settings import MAX_CLASSES
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.encoding.containers import view
+from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.schema import Schema
-from hedgerow.estimators.base import require_same_length
+from hedgerow.estimators.ordering import date_features, last_dates
 from hedgerow.estimators.prediction import Prediction
-from hedgerow.estimators.roles import Roles, Segments
+from hedgerow.estimators.roles import Roles, Segments, column_of
+from hedgerow.estimators.samples import independent_rows, labelled_sample, only_new, partial_codes, picking_shown
 from hedgerow.models.precomputed import GivenScores
-from hedgerow.tables.labels import group_codes, label_codes
 
 
 @dataclass(frozen=True)
 class Fitted(Part):
+    """The rows that have ``trained`` the model are told from those that have only ``calibrated`` it.
+
+    ``class_ratio`` is fixed at ``fit``, while ``class_counts`` follows every update. ``last_dates`` has the latest
+    training value of each column of dates, in a model that was fitted without time.
+    """
+
     schema: Schema
     roles: Roles
     calibration: Calibration
     class_counts: Ints
     seed: int
     grouped: bool
+    class_ratio: Floats
+    few_groups: Ints | None = None
+    ordered: bool = False
+    trained: Seen | None = None
+    calibrated: Seen | None = None
+    last_dates: Floats | None = None
     # The fitted steps of a user's pipeline, which a table passes through first.
     steps: Any = None
 
@@ -64,26 +81,106 @@ class Fitted(Part):
 
     def rows(self, X: Any) -> Rows:
         """A table as the calibration takes it."""
-        return self.roles.assign(self.schema.rows(self.transformed(X)), self.schema)
+        rows = self.schema.rows(self.transformed(X))
+        self._note_later_dates(rows)
+        return self.roles.assign(rows, self.schema)
 
-    def sample(self, X: Any, y: Any, groups: Any = None) -> Sample:
-        """The same with its labels, which must be among the model's classes."""
-        rows, labels = self.rows(X), label_codes(self.classes, y)
-        numbers = None if groups is None else group_codes(groups)
-        require_same_length(len(rows), y=labels, groups=numbers)
-        return Sample(rows, labels, len(self.classes), numbers)
+    def sample(self, X: Any, y: Any, groups: Any = None, review_chance: Any = None) -> Sample:
+        """The rows of a table that have a label, which must be among the model's classes."""
+        return self.whole_sample(X, y, groups, review_chance).labelled()
 
-    def calibrated_on(self, sample: Sample, afresh: bool, threads: int) -> Self:
+    def whole_sample(self, X: Any, y: Any, groups: Any = None, review_chance: Any = None) -> Sample:
+        """The same with the rows whose label is blank, which get the class number -1."""
+        table = self.transformed(X)
+        groups, rows = self.groups_in(table) if groups is None else groups, self.schema.rows(table)
+        with rows_from(table.state.rows_before if isinstance(table, Table) else 0):
+            labels = partial_codes(self.classes, y)
+        sample = labelled_sample(self.schema, rows, labels, len(self.classes), groups, review_chance)
+        return replace(sample, rows=self.roles.assign(rows, self.schema))
+
+    def groups_in(self, X: Any) -> Any:
+        """The table's column of groups, if the model names one and the table has it."""
+        if self.roles.groups is not None:
+            with suppress(HedgerowError):
+                return column_of(
+                    view(X), self.roles.groups if view(X).names else self.schema.position_of(self.roles.groups)
+                )
+        return None
+
+    def unseen(self, sample: Sample) -> Sample:
+        """The sample without the rows and groups that have trained or calibrated the model, which a note counts."""
+        return only_new(sample, [self.trained, self.calibrated])
+
+    def admitted(self, sample: Sample, afresh: bool, threads: int) -> tuple[Sample, Sample]:
+        """The rows that may calibrate the model, with their copies and without. Unfairly picked rows are refused.
+
+        ``afresh``, earlier calibration rows may serve again.
+        """
+        given = only_new(sample, [self.trained] if afresh else [self.trained, self.calibrated], needed=afresh)
+        sample = given if self.precomputed or not len(given) else independent_rows(self.schema, given, self.classes)
+        if sample.label_weights is None and not self.calibration.keeps_rows:
+            some = sample.take(slice(None, None, 1 + len(sample) // 2000))
+            with collected_notes():
+                p = self.assess(replace(some.rows, all_amounts=None), self.class_ratio, False, None, threads).p
+            if picking := self.picking_shown(p, some.labels):
+                raise HedgerowError(picking)
+        return given, sample
+
+    def picking_shown(self, p: Floats, labels: Ints) -> str | None:
+        """A sentence, if labelled rows with these p-values were picked by their scores."""
+        commonest = int(self.class_ratio.argmax())
+        pool = 0 if self.calibration.scoring.mixes_classes else self.calibration.class_sizes()[:, commonest].sum()
+        return picking_shown(p[labels == commonest, commonest], max(1, pool), self.classes.tolist()[commonest])
+
+    def note_if_seen(self, sample: Sample) -> None:
+        """Say so if many of some test rows are not new. A few repeats are a part of most real tables."""
+        try:
+            with collected_notes():
+                seen = sample.class_sizes() - self.unseen(sample).class_sizes()
+        except SeenRowsError as error:
+            seen = sample.class_sizes() * error.rows // len(sample)
+        if seen.sum() >= 10 and (seen > np.maximum(10, sample.class_sizes() / 3)).any():
+            note(
+                RowsWarning(
+                    int(seen.sum()), "are not new to the model, or their groups are not, so the figures are too good."
+                )
+            )
+
+    def calibrated_on(self, sample: Sample, afresh: bool, alphas: Floats, threads: int) -> Self:
         """This model with more calibration rows or, ``afresh``, with these alone."""
-        grouped = sample.groups is not None
+        grouped, scoring = sample.groups is not None, self.calibration.scoring
         require(grouped or not self.grouped, "this model was fitted with groups, so new rows need theirs")
         require(len(sample) or not afresh, "there are no rows to calibrate on")
+        given, sample = self.admitted(sample, afresh, threads)
         self.segments.note_unknown(sample.rows, "they calibrate nothing")
-        if afresh:
-            calibration = self.calibration.afresh(sample, self.seed, threads)
-            return replace(self, calibration=calibration, class_counts=sample.class_sizes(), grouped=grouped)
-        calibration = self.calibration.extend(sample, self.seed, threads)
-        return replace(self, calibration=calibration, class_counts=self.class_counts + sample.class_sizes())
+        earlier = None if afresh else self.calibrated
+        like = earlier or self.trained
+        seen = Seen.of(given, sample, like.bits if like else None, self.precomputed is not None)
+        few = None if afresh else self.few_groups
+        if grouped:
+            if afresh:
+                few = few_groups(sample, scoring, len(self.segments) / alphas)
+            elif few is not None:
+                few = few + (few > 0) * few_groups(sample, scoring, np.full(len(alphas), np.inf))
+            whole = np.zeros(len(alphas), bool) if few is None else few > 0
+            sample = each_group_once(
+                sample, pool_keys(sample, scoring), whole, np.random.default_rng([self.seed, len(sample)])
+            )
+        return replace(
+            self,
+            calibration=(self.calibration.afresh if afresh else self.calibration.extend)(sample, self.seed, threads),
+            class_counts=given.class_sizes() + (0 if afresh else self.class_counts),
+            grouped=grouped if afresh else self.grouped,
+            few_groups=few,
+            calibrated=earlier.joined(seen) if earlier else seen,
+            last_dates=None
+            if self.last_dates is None
+            else np.fmax(self.last_dates, last_dates(self.schema, given.rows)),
+        )
+
+    def guarantees(self, alphas: Floats, delta: float | None) -> dict[Any, Guarantee]:
+        terms = {"delta": delta, "weight": self.weight, "grouped": self.grouped, "ordered": self.ordered}
+        return guarantees(self.calibration, self.segments.names, alphas, self.few_groups, **terms)
 
     def assess(self, rows: Rows, alphas: Floats, smoothing: bool, delta: float | None, threads: int) -> Prediction:
         classes = len(self.classes)
@@ -103,6 +200,19 @@ class Fitted(Part):
         segments = rows.segments if self.segments.features else None
         return Prediction(self.classes, p, scores, alphas, segments, rows.amounts, plain_p if smoothing else None)
 
+    @cached_property
+    def _dates(self) -> list[int]:
+        return date_features(self.schema)
+
+    def _note_later_dates(self, rows: Rows) -> None:
+        if self.last_dates is None or not self._dates or not len(rows):
+            return
+        later = (rows.columns(np.array(self._dates)) > self.last_dates).sum(axis=0)
+        if 2 * later.max() > len(rows):
+            title = self.schema.title(int(self.schema.source_column[self._dates[later.argmax()]]))
+            what = f"lie after all training dates in {title}. The promise needs the future to be like the past"
+            note(RowsWarning(int(later.max()), f"{what}; fit with that column as time (--time), and track the model."))
+
     def check(self) -> None:
         classes = self.classes
         self.schema.check()
@@ -110,6 +220,13 @@ class Fitted(Part):
         require(classes.ndim == 1 and 2 <= len(classes) <= MAX_CLASSES, "the number of classes is out of range")
         require(len(set(classes.tolist())) == len(set(map(str, classes))) == len(classes), "a class is repeated")
         expect("class counts", self.class_counts, "int64", classes.shape, 2**50)
+        expect("class ratio", self.class_ratio, "float64", classes.shape, 2)
+        if self.few_groups is not None:
+            expect("groups", self.few_groups, "int64", classes.shape, 2**50)
+        if self.last_dates is not None:
+            expect("last dates", self.last_dates, "float64", (len(self._dates),))
+        for seen in filter(None, (self.trained, self.calibrated)):
+            seen.check()
         require(0 <= self.seed < 2**31, "the seed is out of range")
         layout = Layout(len(classes), self.schema.categorical)
         self.roles.check(layout)

@@ -1,7 +1,8 @@
 """From an estimator's settings and a labelled table to a fitted state."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,77 +12,148 @@ from hedgerow.conformal.measures.votes import APS, GivenScore, Probability
 from hedgerow.conformal.pools.base import Scoring
 from hedgerow.conformal.pvalues import class_alphas
 from hedgerow.conformal.schemes import calibrate, find_scheme
-from hedgerow.conformal.schemes.base import Plan
-from hedgerow.conformal.schemes.choosing import at_most
-from hedgerow.core.errors import require
+from hedgerow.conformal.schemes.base import Plan, Scheme
+from hedgerow.conformal.schemes.choosing import at_most, pool_keys
+from hedgerow.conformal.units.seen import Seen
+from hedgerow.conformal.units.weights import each_group_once, few_groups
+from hedgerow.core.errors import note, require
 from hedgerow.core.rows import Sample
 from hedgerow.core.settings import check_level, choice, whole_number
 from hedgerow.core.threads import count_threads
 from hedgerow.encoding.containers import view
 from hedgerow.encoding.frames import take_rows
+from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.base import draw_seed, require_same_length
 from hedgerow.estimators.fitted import Fitted
-from hedgerow.estimators.learners import prepare, reads_any_input
+from hedgerow.estimators.learners import Columns, Prepared, frozen_model, prepare, reads_any_input
+from hedgerow.estimators.ordering import find_order, is_dated, last_dates, table_times, times_of
 from hedgerow.estimators.precomputed import note_if_reversed
-from hedgerow.estimators.roles import Roles, Segments, growing_weights, named_columns, number_feature
+from hedgerow.estimators.roles import Roles, Segments, column_of, growing_weights, named_columns, number_feature
+from hedgerow.estimators.samples import independent_rows, labelled_sample, only_new
 from hedgerow.models.base import FrozenLearner
 from hedgerow.models.precomputed import GivenScores
-from hedgerow.tables.labels import group_codes
 
 if TYPE_CHECKING:
     from hedgerow.estimators.classifier import ConformalForestClassifier
 
 CONDITIONALS = ("class", "marginal", "clustered")
+_FEWEST_BAGGED_GROUPS = 40
 
 
-def fit_table(
-    settings: "ConformalForestClassifier",
-    X: Any,
-    y: Any,
-    groups: Any,
-    sample_weight: Any,
-    fit_params: Mapping[str, Any],
-) -> Fitted:
+class Extras(NamedTuple):
+    """What ``fit`` is given for each row besides its features and its label."""
+
+    groups: Any = None
+    sample_weight: Any = None
+    review_chance: Any = None
+    fit_params: Mapping[str, Any] = {}
+
+
+def fit_table(settings: "ConformalForestClassifier", X: Any, y: Any, extras: Extras) -> Fitted:
     scheme, measure = find_scheme(settings.calibration), resolve_measure(settings.measure)
     seed, threads = draw_seed(settings.random_state), count_threads(settings.n_jobs)
     conditional = choice("conditional", settings.conditional, CONDITIONALS)
     holdout, folds = check_level(settings.holdout, "holdout"), whole_number("folds", settings.folds, 2, 100)
     delta = check_delta(settings.delta, settings.smoothing, measure, weighted=settings.weight is not None)
 
-    table = view(X, allow_one_column=reads_any_input(settings.forest))
+    (learner, schema, classes, labels), roles, given = _read(settings, X, y, extras, scheme, conditional, seed)
+    scores = learner.predictor if isinstance(learner, FrozenLearner) else None
+    if isinstance(scores, GivenScores):
+        # Equal scores are ties, and say nothing about copies.
+        sample = given
+        learner = FrozenLearner(scores.fitted_to(sample.rows, isinstance(measure, APS)))
+        measure = GivenScore() if type(measure) is Probability else measure
+        note_if_reversed(scores, sample, classes)
+    else:
+        given = only_new(given, [getattr(frozen_model(settings.forest), "seen_", None)], needed=True)
+        sample = independent_rows(schema, given, classes)
+    seen, class_counts = (
+        Seen.of(given, sample, scores=isinstance(scores, GivenScores)),
+        np.bincount(labels, None, len(classes)),
+    )
+    # The class ratio of what the table stands for, whichever rows were copied, left unlabelled or thinned out.
+    ratio = np.bincount(sample.labels, sample.label_weights, len(classes)) * class_counts / given.class_sizes().clip(1)
+
+    clusters = np.zeros(len(classes), np.int64) if conditional == "clustered" else None
+    scoring, few = Scoring(measure, conditional == "marginal", classes, clusters, seed), None
+    alphas, random = class_alphas(settings.alpha, classes), np.random.default_rng([seed, 7])
+    if sample.groups is not None:
+        # Who asks for held-out rows asks for a proof, and gets one.
+        proven = delta is not None or scheme.name == "split"
+        few = few_groups(sample, scoring, len(roles.segments) / alphas * (not proven))
+        sample = each_group_once(sample, pool_keys(sample, scoring), few > 0, random)
+    only_few = few is not None and bool(few.any()) and sample.units()[0].max() < _FEWEST_BAGGED_GROUPS
+    if settings.time is not False and not (only_few and sample.times is None):
+        sample, hidden = _in_time_order(sample, schema)
+        if not learner.frozen and schema.strict:
+            roles, sample = replace(roles, hidden=hidden), replace(sample, rows=sample.rows.without(hidden))
+
+    plan = Plan(learner, scoring, len(roles.segments), holdout, folds, delta is not None, seed, threads, only_few)
+    undated = settings.time is None and sample.times is None
+    trained = getattr(frozen_model(settings.forest), "seen_", None) if learner.frozen else seen
+    return Fitted(
+        schema, roles, calibrate(scheme, plan, sample), class_counts, seed, sample.groups is not None,
+        class_ratio=ratio / ratio.sum(), few_groups=few, ordered=sample.times is not None,
+        trained=trained, calibrated=seen if learner.frozen else None,
+        last_dates=last_dates(schema, given.rows) if undated else None,
+    )  # fmt: skip
+
+
+def _read(
+    settings: "ConformalForestClassifier", X: Any, y: Any, extras: Extras, scheme: Scheme, conditional: str, seed: int
+) -> tuple[Prepared, Roles, Sample]:
+    """Learn how to read the table, and encode the rows that will be used."""
+    table = view(X, allow_one_column=reads_any_input(settings.forest) or settings.preprocess is not None)
     segmenting = named_columns("segments", settings.segments, table)
     weighing = named_columns("weight", settings.weight, table, most=1)
-    learner, schema, classes, labels = prepare(
-        settings.forest, table, y, scheme.regrows, [*segmenting, *weighing], fit_params
-    )
+    timing = named_columns("time", None if settings.time is False else settings.time, table, most=1)
+    named = isinstance(extras.groups, str)
+    require(settings.groups is None or extras.groups is None, "groups are given twice: as a column, and to fit")
+    grouping = named_columns("groups", extras.groups if named else settings.groups, table, most=1)
+    groups = column_of(table, grouping[0]) if grouping else extras.groups
+    times = times_of(table, timing[0]) if timing else None
+    # A date's hour and weekday may teach our trees something. Any other time is no feature.
+    teaches = timing and not reads_any_input(settings.forest) and is_dated(table, timing[0])
+    read = [*segmenting, *weighing, *(timing if teaches else ())]
+    columns = Columns(read, [column for column in (*grouping, *timing) if column not in read])
+    prepared = prepare(settings.forest, settings.preprocess, table, y, scheme.regrows, columns, extras.fit_params)
+    learner, schema, classes, labels = prepared
     class_alphas(settings.alpha, classes)
-    numbers, class_counts = None if groups is None else group_codes(groups), np.bincount(labels, None, len(classes))
-    require_same_length(table.n_rows, y=labels, groups=numbers)
-    weights = growing_weights(sample_weight, table.n_rows)
+    require_same_length(table.n_rows, y=labels)
+    weights = growing_weights(extras.sample_weight, table.n_rows)
     require(
         weights is None or not learner.frozen,
         "sample_weight is for growing, and nothing is grown here; to make alpha a share of amounts, set weight",
     )
+    kept: Any = slice(None)
     # Thinning would lose small groups and segments, and change the mix of classes in a shared pool.
-    if (
-        conditional == "class"
-        and not segmenting
-        and numbers is None
-        and class_counts.max() > (learner.enough_rows or np.inf)
-    ):
-        kept = at_most(labels, cast(int, learner.enough_rows), len(classes), np.random.default_rng([seed, 2]))
-        table, labels, weights = take_rows(table, kept), labels[kept], None if weights is None else weights[kept]
-
+    plain = conditional == "class" and not segmenting and groups is None and extras.review_chance is None
+    if plain and learner.enough_rows and np.bincount(labels).max() > learner.enough_rows:
+        kept = at_most(labels, learner.enough_rows, len(classes), np.random.default_rng([seed, 2]))
+        table = take_rows(table, kept)
     rows = schema.rows(table)
-    roles = Roles(
-        Segments.learn(segmenting, schema, table, rows), number_feature(schema, *weighing) if weighing else None
+    weight = number_feature(schema, weighing[0]) if weighing else None
+    roles = Roles(Segments.learn(segmenting, schema, table, rows), weight, groups=grouping[0] if grouping else None)
+    sample = labelled_sample(
+        schema, roles.assign(rows, schema), labels[kept], len(classes), groups, extras.review_chance
     )
-    sample = Sample(roles.assign(rows, schema), labels, len(classes), numbers, weights)
-    if isinstance(learner, FrozenLearner) and isinstance(given := learner.predictor, GivenScores):
-        learner = FrozenLearner(given.fitted_to(rows, isinstance(measure, APS)))
-        note_if_reversed(given, sample, classes)
-        measure = GivenScore() if type(measure) is Probability else measure
-    clusters = np.zeros(len(classes), np.int64) if conditional == "clustered" else None
-    scoring = Scoring(measure, conditional == "marginal", classes, clusters, seed)
-    plan = Plan(learner, scoring, len(roles.segments), holdout, folds, delta is not None, seed, threads)
-    return Fitted(schema, roles, calibrate(scheme, plan, sample), class_counts, seed, groups is not None)
+    weights, times = (None if each is None else each[kept] for each in (weights, times))
+    return prepared, roles, replace(sample, growing_weights=weights, times=times)
+
+
+def _in_time_order(sample: Sample, schema: Schema) -> tuple[Sample, tuple[int, ...]]:
+    """The sample, sorted and with its ``times`` if it has or shows an order; and the features that tell the period."""
+    if sample.times is not None:
+        sample = sample.take(np.argsort(sample.times, kind="stable"))
+    examined = sample
+    if sample.groups is not None:  # The rows of one group are alike whatever their order.
+        examined = sample.take(np.sort(np.unique(sample.groups, return_index=True)[1]))
+    order = find_order(examined, schema, sample.times is not None)
+    if order.ordered and sample.times is None:
+        note(
+            "The rows depend on their order in the table, which is taken for their order in time. The model is "
+            "calibrated out of time, and alpha is an estimate. Name the time with time= (--time), or declare the rows "
+            "independent with time=False (--independent)."
+        )
+        sample = replace(sample, times=table_times(sample))
+    return sample, order.period_features

@@ -12,17 +12,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from hedgerow.core.errors import HedgerowError, collected_notes, require
 from hedgerow.core.types import Array, Ints
-from hedgerow.encoding.containers import view
+from hedgerow.encoding.containers import Table
 from hedgerow.encoding.frames import take_columns
-from hedgerow.encoding.names import find_positions, listed
+from hedgerow.encoding.names import column_position, find_positions, listed
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.local_clusters import LocalClusters
 from hedgerow.estimators.precomputed import Precomputed
 from hedgerow.estimators.random_forest import RandomForest
-from hedgerow.models.base import FrozenLearner, Learner
+from hedgerow.models.base import FrozenLearner, Learner, Predictor
 from hedgerow.models.external import ExternalLearner, ExternalModel, encodes_itself
+from hedgerow.models.preprocessed import PreprocessedLearner, preprocessing_steps
 from hedgerow.models.trees.learners import DefaultLearner
 from hedgerow.tables.labels import label_codes, learn_labels
+
+
+class Columns(NamedTuple):
+    """Columns with a role: those that are ``read`` from every table, and those that are no features."""
+
+    read: Sequence[str | int] = ()
+    unused: Sequence[str | int] = ()
 
 
 class Prepared(NamedTuple):
@@ -83,39 +91,68 @@ def own_learner(forest: Any, classes: Array, n_rows: int, regrows: bool) -> Lear
 
 
 def prepare(
-    forest: Any, X: Any, y: Any, regrows: bool, roles: Sequence[str | int] = (), fit_params: Mapping[str, Any] = {}
+    forest: Any,
+    preprocess: Any,
+    table: Table,
+    y: Any,
+    regrows: bool,
+    columns: Columns,
+    fit_params: Mapping[str, Any],
 ) -> Prepared:
-    """What fits the models, how it reads tables, the classes, and each row's class number.
-
-    The schema also covers the columns that have ``roles``, even if the model itself does not read them.
-    """
+    """What fits the models, how it reads tables, the classes, and each row's class number."""
     (classes, labels), frozen = class_labels(forest, y), frozen_model(forest)
     learner = own_learner(forest, classes, len(labels), regrows)
     external = learner is None and frozen is None and not is_precomputed(forest)
     require(external or not fit_params, f"fit has no parameter {listed(list(fit_params))} for this forest")
-    if learner is not None:
-        return Prepared(learner, Schema.learn(X), classes, labels)
-    if isinstance(frozen, RandomForest) and set(roles) <= {
-        *range(frozen.n_features_in_),
-        *(frozen.schema_.names or ()),
-    }:
-        return Prepared(FrozenLearner(frozen.trees_), frozen.schema_, classes, labels)
-    if frozen is not None:
-        X, hidden = _own_columns(frozen, X, roles)
-        predictor = ExternalModel(frozen, None, np.arange(len(classes)), len(classes), hidden)
-        return Prepared(FrozenLearner(predictor), Schema.learn(X, strict=False), classes, labels)
-    if not external:
-        with collected_notes():  # Scores are all different, and are no ids for that.
-            schema = Schema.learn(X)
-        others = [int(schema.source_column[schema.feature_of(column)]) for column in roles]
-        given = forest if isinstance(forest, Precomputed) else Precomputed()
-        return Prepared(FrozenLearner(given.predictor(schema, classes, others)), schema, classes, labels)
-    require(
-        _is_classifier(forest),
-        f"forest={forest!r} is not allowed: give None, RandomForest(), LocalClusters(), 'precomputed' or a classifier",
+    if learner is None and not external:
+        require(preprocess is None, "preprocess is fitted along with a model, and this one is frozen or precomputed")
+        predictor, schema = (
+            _given_scores(forest, table, classes, columns)
+            if frozen is None
+            else _adopted(frozen, table, classes, columns)
+        )
+        return Prepared(FrozenLearner(predictor), schema, classes, labels)
+    if learner is None:
+        require(
+            _is_classifier(forest),
+            f"forest={forest!r} is not allowed: give None, RandomForest(), LocalClusters(), 'precomputed' or a "
+            "classifier",
+        )
+        learner = ExternalLearner(forest, classes, fit_params, len(labels))
+    strict = not (external and encodes_itself(forest))
+    if preprocess is not None:
+        by_row = fit_params or getattr(forest, "clusters", None) is not None
+        require(not by_row, "preprocess cannot be combined with fit parameters or given clusters")
+        learner, strict = PreprocessedLearner(preprocessing_steps(preprocess), learner, strict), False
+    return Prepared(
+        learner, Schema.learn(table, strict=strict, unused=columns.unused, keep=columns.read), classes, labels
     )
-    learner = ExternalLearner(forest, classes, fit_params, len(labels))
-    return Prepared(learner, Schema.learn(X, strict=not encodes_itself(forest)), classes, labels)
+
+
+def _given_scores(forest: Any, table: Table, classes: Array, columns: Columns) -> tuple[Predictor, Schema]:
+    given = forest if isinstance(forest, Precomputed) else Precomputed()
+    with collected_notes():  # Scores may all differ, and are no ids for that.
+        named = list(given.columns.values()) if isinstance(given.columns, Mapping) else []
+        scores = named or (range(table.n_columns) if table.numbers is not None else [])
+        kept = [column_position(table.names, table.n_columns, column) for column in (*columns.read, *scores)]
+        unused = sorted(set(range(table.n_columns)) - set(kept)) if named else columns.unused
+        schema = Schema.learn(table, unused=unused, keep=kept)
+    return given.predictor(schema, classes, [schema.position_of(column) for column in columns.read]), schema
+
+
+def _adopted(frozen: Any, table: Table, classes: Array, columns: Columns) -> tuple[Predictor, Schema]:
+    if isinstance(frozen, RandomForest):
+        own = frozen.schema_
+        if set(columns.read) <= {name for at in own.used for name in (at, own.name(at))} and (
+            table.names or not columns.unused
+        ):
+            return frozen.trees_, own
+    X, hidden = _own_columns(frozen, table, [*columns.read, *columns.unused])
+    schema = Schema.learn(X, strict=False, unused=columns.unused)
+    dropped = sorted(schema.position_of(column) for column in columns.unused)
+    # The schema itself leaves out the unused columns, which moves the others up.
+    hidden = tuple(at - sum(other < at for other in dropped) for at in hidden if at not in dropped)
+    return ExternalModel(frozen, None, np.arange(len(classes)), len(classes), hidden), schema
 
 
 def _gives_scores(model: Any) -> bool:
@@ -128,12 +165,11 @@ def _is_classifier(forest: Any) -> bool:
     return estimator and get_tags(forest).estimator_type in ("classifier", None)
 
 
-def _own_columns(estimator: Any, X: Any, roles: Sequence[str | int]) -> tuple[Any, tuple[int, ...]]:
+def _own_columns(estimator: Any, table: Table, roles: Sequence[str | int]) -> tuple[Any, tuple[int, ...]]:
     """The columns of ``X`` that the estimator was fitted on, in its order, and then any others that have a role.
 
     Also the positions of those others. LightGBM would take any order in silence.
     """
-    table = view(X, allow_one_column=True)
     fitted_on = getattr(estimator, "feature_names_in_", None)
     if fitted_on is None:  # Bare boosters have names of their own for this.
         fitted_on = (

@@ -1,7 +1,9 @@
 """Everything that a model says about some rows."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,6 +22,19 @@ class Prediction:
     segments: Ints | None = None
     amounts: Floats | None = None
     unsmoothed_p: Floats | None = None
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, **{name: values[rows] for name, values in self._by_row().items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One prediction from those of consecutive batches."""
+        return replace(
+            parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._by_row()}
+        )
+
+    def _by_row(self) -> dict[str, Any]:
+        return {name: own for name, own in vars(self).items() if own is not None and name not in ("classes", "alphas")}
 
     @property
     def sets(self) -> Bools:

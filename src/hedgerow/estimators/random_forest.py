@@ -1,20 +1,23 @@
 """The random forest that users name, as a scikit-learn classifier."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from hedgerow.core.rows import Rows, Sample
+from hedgerow.conformal.units.seen import Seen
+from hedgerow.core.rows import Rows
 from hedgerow.core.settings import yes_or_no
 from hedgerow.core.threads import BLOCK, count_threads, cut_evenly, run_each
 from hedgerow.core.types import Array, Floats
 from hedgerow.encoding.containers import view
 from hedgerow.encoding.schema import Schema
-from hedgerow.estimators.base import TableEstimator, draw_seed, require_same_length
+from hedgerow.estimators.base import TableEstimator, draw_seed
 from hedgerow.estimators.roles import growing_weights
+from hedgerow.estimators.samples import labelled_sample
 from hedgerow.models.trees.learners import BreimanLearner
 from hedgerow.tables.labels import learn_labels
 
@@ -61,10 +64,10 @@ class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ign
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         learner, (classes, labels), table = self.learner(), learn_labels(y), view(X)
         schema = Schema.learn(table)
-        require_same_length(table.n_rows, y=labels)
-        sample = Sample(schema.rows(table), labels, len(classes), None, growing_weights(sample_weight, len(labels)))
+        sample = labelled_sample(schema, schema.rows(table), labels, len(classes))
+        sample = replace(sample, growing_weights=growing_weights(sample_weight, len(labels)))
         self.trees_ = learner.grow(sample, draw_seed(self.random_state), count_threads(self.n_jobs))
-        self.schema_, self.classes_ = schema, classes
+        self.schema_, self.classes_, self.seen_ = schema, classes, Seen.of(sample, sample)
         return self
 
     def predict(self, X: Any) -> Array:

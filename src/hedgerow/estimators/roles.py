@@ -19,7 +19,7 @@ from hedgerow.encoding.cells import quoted
 from hedgerow.encoding.column import BOOLEAN, NUMBER
 from hedgerow.encoding.containers import Table
 from hedgerow.encoding.frames import column_text
-from hedgerow.encoding.names import find_column, listed
+from hedgerow.encoding.names import find_column, find_positions, listed
 from hedgerow.encoding.schema import Schema
 
 
@@ -77,23 +77,29 @@ class Segments(Part):
 
 @dataclass(frozen=True)
 class Roles(Part):
-    """The segments, and the feature that holds each row's amount, if alpha is a share of its total."""
+    """The segments, and the feature that holds each row's amount, if alpha is a share of its total.
+
+    ``hidden`` features tell only the period, and are kept from the model. ``groups`` is the column that names them.
+    """
 
     segments: Segments
     weight: int | None = None
+    hidden: tuple[int, ...] = ()
+    groups: str | int | None = None
 
     def assign(self, rows: Rows, schema: Schema) -> Rows:
         """The rows with their segments and amounts."""
         if self.weight is None and not self.segments.features:
-            return rows
+            return rows.without(self.hidden)
         amounts = None
         if self.weight is not None:
             amounts = checked_weights(rows.column(self.weight), f"column {schema.feature_names[self.weight]!r}")
-        return replace(rows, all_segments=self.segments.of(rows), all_amounts=amounts)
+        return replace(rows, all_segments=self.segments.of(rows), all_amounts=amounts).without(self.hidden)
 
     def check(self, layout: Layout) -> None:
         self.segments.check(layout)
-        require(self.weight is None or 0 <= self.weight < len(layout.categorical), "the weight is not a column")
+        features = (self.weight or 0, *self.hidden)
+        require(all(0 <= feature < len(layout.categorical) for feature in features), "a role is not a column's")
 
 
 def _keys(cells: Floats) -> Array:
@@ -115,6 +121,11 @@ def named_columns(option: str, given: Any, table: Table, most: int | None = None
     if not (names := table.names):
         return [int(column) for column in columns]
     return [find_column(names, column) if isinstance(column, str) else names[column] for column in columns]
+
+
+def column_of(table: Table, column: str | int) -> Any:
+    """The cells of a column that is given by name or position."""
+    return table.column(find_positions(table.names or (), [column])[0] if isinstance(column, str) else column)
 
 
 def number_feature(schema: Schema, column: str | int) -> int:

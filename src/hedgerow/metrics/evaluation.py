@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from hedgerow.conformal.pvalues import Alpha
-from hedgerow.core.errors import require
+from hedgerow.core.errors import note, require
 from hedgerow.core.rows import members
-from hedgerow.core.types import Ints
+from hedgerow.core.types import Floats, Ints
 from hedgerow.estimators.base import require_same_length
 from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.samples import label_weights
 from hedgerow.metrics.sets import (
     binomial_interval,
     class_averaged_set_size,
@@ -24,7 +25,7 @@ from hedgerow.metrics.sets import (
     set_shares,
 )
 from hedgerow.metrics.verdicts import Claim, Verdict, effective_rows, judge
-from hedgerow.tables.labels import group_codes, label_codes
+from hedgerow.tables.labels import group_codes
 
 
 @dataclass(frozen=True)
@@ -74,30 +75,46 @@ class Evaluation:
     clusters: dict[str, ErrorRate] = field(default_factory=dict)
     weight: str | None = None
     grouped: bool = False
+    # True if the model only aims at alpha, for some class. Its misses are then never "broken", only "above alpha".
+    estimate: bool = False
 
     @classmethod
-    def of(cls, model: Any, prediction: Prediction, codes: Ints, groups: Any = None) -> Self:
-        """Evaluate a prediction that ``model`` has already made. ``codes`` holds each row's true class number."""
-        model, codes, sets = as_classifier(model), np.asarray(codes), prediction.sets
-        require(len(codes), "There are no rows to evaluate.")
-        judged, rare = _Judge(model, prediction, codes, groups), rarest_class(model)
-        everywhere, names = np.arange(len(codes)), model.fitted_.segments.names
+    def of(cls, model: Any, prediction: Prediction, codes: Ints, groups: Any = None, review_chance: Any = None) -> Self:
+        """Evaluate a prediction that ``model`` has already made. ``codes`` has each true class number, or -1."""
+        model, codes = as_classifier(model), np.asarray(codes)
+        units = None if groups is None else group_codes(groups)
+        require_same_length(len(prediction.p), y=codes, groups=units)
+        known = codes != -1
+        require(known.any(), "There are no rows with a label to evaluate.")
+        weights = label_weights(review_chance, known)
+        if not known.all():
+            prediction, codes = prediction.take(known), codes[known]
+            units, weights = (None if each is None else each[known] for each in (units, weights))
+        judged, sets, rare = _Judge(model, prediction, codes, units, weights), prediction.sets, rarest_class(model)
+        if weights is None and (picking := model.fitted_.picking_shown(prediction.p, codes)):
+            note(picking)
+        names, classes = model.fitted_.segments.names, judged.classes(np.arange(len(codes)))
         by_segment = members(prediction.segments, len(names) + 1) if prediction.segments is not None else []
-        classes = judged.classes(everywhere)
         return cls(
             classes,
             judged.overall(),
             list(classes)[rare],
             list(classes.values())[rare].false_alarms,
-            *set_shares(sets),
-            mean_set_size(sets),
-            class_averaged_set_size(codes, sets),
-            observed_fuzziness(codes, prediction.p),
+            *set_shares(sets, weights),
+            mean_set_size(sets, weights),
+            class_averaged_set_size(codes, sets, weights),
+            observed_fuzziness(codes, prediction.p, weights),
             {name: judged.classes(rows, at) for at, (name, rows) in enumerate(zip(names, by_segment, strict=False))},
             judged.clusters(),
             model.fitted_.weight,
             groups is not None,
+            any(promise.estimate for promise in judged.promises),
         )
+
+    @property
+    def failed(self) -> bool:
+        """Whether more was missed, anywhere, than alpha and chance explain."""
+        return bool(self.verdicts & {Verdict.BROKEN, Verdict.ABOVE_ALPHA})
 
     @property
     def verdicts(self) -> set[Verdict]:
@@ -114,15 +131,22 @@ class Evaluation:
 class _Judge:
     """Measures misses in the unit of the promise: rows or amounts, with each group counting once."""
 
-    def __init__(self, model: ConformalForestClassifier, prediction: Prediction, codes: Ints, groups: Any) -> None:
+    def __init__(
+        self,
+        model: ConformalForestClassifier,
+        prediction: Prediction,
+        codes: Ints,
+        groups: Ints | None,
+        weights: Floats | None,
+    ) -> None:
+        self.weights = np.ones(len(codes)) if weights is None else weights
         self.codes, self.sets, self.missed = codes, prediction.sets, misses(codes, prediction.sets)
         # Equal rows share their smoothing draw, so chance cannot average out over them. Verdicts do without the draws.
         plain = prediction.p if prediction.unsmoothed_p is None else prediction.unsmoothed_p
         self.surely_missed = misses(codes, plain > prediction.alphas)
         self.labels = prediction.classes.tolist()
         self.promises = list(model.guarantees(dict(zip(self.labels, prediction.alphas.tolist(), strict=True))).values())
-        self.amounts, self.groups = prediction.amounts, None if groups is None else group_codes(groups)
-        require_same_length(len(codes), groups=self.groups)
+        self.amounts, self.groups = prediction.amounts, groups
         self.pools = model.calibration_.scoring.pool_numbers
         self.sizes = model.calibration_.effective_sizes(self.amounts is not None)
         self.weighted = not np.allclose(self.sizes, model.calibration_.class_sizes())
@@ -131,8 +155,11 @@ class _Judge:
             self.checks += len(np.unique(prediction.segments * len(self.labels) + self.pools[codes]))
 
     def classes(self, rows: Ints, segment: int | None = None) -> dict[Any, ClassResult]:
-        codes, sets = self.codes[rows], self.sets[rows]
-        alarms, sizes = false_alarms(codes, sets), class_means(codes, sets.sum(axis=1), len(self.labels))
+        codes, sets, weights = self.codes[rows], self.sets[rows], self.weights[rows]
+        alarms, sizes = (
+            false_alarms(codes, sets, weights),
+            class_means(codes, sets.sum(axis=1), len(self.labels), weights),
+        )
         results = {}
         for code, own in enumerate(members(codes, len(self.labels))):
             rate = self.rate(rows[own], [code], self.promises[code].for_class, segment)
@@ -158,10 +185,13 @@ class _Judge:
 
     def rate(self, rows: Ints, classes: list[int], promised: bool, segment: int | None = None) -> ErrorRate:
         promise = max((self.promises[code] for code in classes), key=lambda own: own.alpha)
-        weights = np.ones(len(rows)) if self.amounts is None else self.amounts[rows]
+        counts = self.weights[rows]
         units = np.arange(len(rows)) if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
-        weights = weights / np.bincount(units)[units]
-        worth = effective_rows(np.asarray(np.bincount(units, weights), np.float64))
+        weights = counts * (1 if self.amounts is None else self.amounts[rows])
+        if self.groups is not None:
+            weights = weights / np.bincount(units, counts)[units]
+        # Misses are among the rows least likely to be labelled, so only those rows' share of the evidence counts.
+        worth = min(effective_rows(np.asarray(np.bincount(units, weights), np.float64)), float(counts.sum()))
         error, surely = (
             min(1.0, float(np.average(missed[rows], weights=weights))) if worth else math.nan
             for missed in (self.missed, self.surely_missed)
@@ -170,22 +200,38 @@ class _Judge:
         # Each of several pools rounds its own rank down, which their total does not.
         uneven = self.weighted or len(pools) > 1
         claim = Claim(
-            promise.alpha, promise.bound if promised else None, pools.sum(), promise.delta is not None, uneven
+            promise.alpha,
+            (1.0 if promise.estimate else promise.bound) if promised else None,
+            pools.sum(),
+            promise.delta is not None and not promise.estimate,
+            uneven,
         )
         interval = binomial_interval(round(error * worth, 6) if worth else 0, round(worth, 6))
         verdict = judge(surely, worth, claim, self.checks)
-        return ErrorRate(len(rows), int(self.missed[rows].sum()), error, interval, claim.alpha, claim.bound, verdict)
+        return ErrorRate(
+            len(rows),
+            int(self.missed[rows].sum()),
+            error,
+            interval,
+            claim.alpha,
+            promise.bound if promised else None,
+            verdict,
+        )
 
 
-def evaluate(model: Any, X: Any, y: Any, alpha: Alpha | None = None, *, groups: Any = None) -> Evaluation:
+def evaluate(
+    model: Any, X: Any, y: Any, alpha: Alpha | None = None, *, groups: Any = None, review_chance: Any = None
+) -> Evaluation:
     """Evaluate ``model`` on labelled rows that it has not seen. Rows that share a value in ``groups`` may be alike."""
     model = as_classifier(model)
-    return Evaluation.of(model, model.assess(X, alpha), label_codes(model.classes_, y), groups)
+    sample = model.fitted_.whole_sample(X, y, groups)
+    model.fitted_.note_if_seen(sample.labelled())
+    return Evaluation.of(model, model.assess_rows(sample.rows, alpha), sample.labels, sample.groups, review_chance)
 
 
 def rarest_class(model: ConformalForestClassifier) -> int:
     """The column of the class with the fewest training rows, whose false alarms are the headline."""
-    return int(model.class_counts_.argmin())
+    return int(model.class_ratio_.argmin())
 
 
 def _jsonable(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """How often label sets miss, and how much they say.
 
 The plain functions take ``codes``, each row's true class as a column number, and ``sets`` or ``p``, both (rows,
-classes). A share of no rows is NaN.
+classes). ``weights`` say how many rows each stands for. A share of no rows is NaN.
 """
 
 import math
@@ -34,35 +34,40 @@ def binomial_interval(count: float, rows: float, confidence: float = 0.95) -> tu
     return float(low), float(high)
 
 
-def false_alarms(codes: Ints, sets: Bools) -> Floats:
+def false_alarms(codes: Ints, sets: Bools, weights: Floats | None = None) -> Floats:
     """For each label, the share of the other classes' rows whose set holds it."""
-    hits, n_classes = ~misses(codes, sets), np.shape(sets)[1]
-    alarms = np.sum(sets, axis=0) - np.bincount(codes, hits, n_classes)
-    return _shares(alarms, len(codes) - np.bincount(codes, minlength=n_classes))
+    hits, n_classes, weights = (
+        ~misses(codes, sets),
+        np.shape(sets)[1],
+        np.ones(len(codes)) if weights is None else weights,
+    )
+    alarms = np.einsum("r,rc->c", weights, sets) - np.bincount(codes, hits * weights, n_classes)
+    others = weights.sum() - np.bincount(codes, weights, n_classes)
+    return _shares(np.maximum(alarms, 0), others * (np.bincount(codes, minlength=n_classes) < len(codes)))
 
 
-def set_shares(sets: Bools) -> tuple[float, float, float]:
+def set_shares(sets: Bools, weights: Floats | None = None) -> tuple[float, float, float]:
     """The shares of sets with one label, with none, and with several."""
     sizes = np.sum(sets, axis=1)
-    return mean_or_nan(sizes == 1), mean_or_nan(sizes == 0), mean_or_nan(sizes > 1)
+    return _mean(sizes == 1, weights), _mean(sizes == 0, weights), _mean(sizes > 1, weights)
 
 
-def mean_set_size(sets: Bools) -> float:
+def mean_set_size(sets: Bools, weights: Floats | None = None) -> float:
     """The mean number of labels in a set."""
-    return mean_or_nan(np.sum(sets, axis=1))
+    return _mean(np.sum(sets, axis=1), weights)
 
 
-def class_averaged_set_size(codes: Ints, sets: Bools) -> float:
+def class_averaged_set_size(codes: Ints, sets: Bools, weights: Floats | None = None) -> float:
     """The mean over the classes present of their rows' mean set size, so that a rare class counts in full."""
     _check(codes, sets)
-    means = class_means(codes, np.sum(sets, axis=1), np.shape(sets)[1])
-    return mean_or_nan(means[~np.isnan(means)])
+    means = class_means(codes, np.sum(sets, axis=1), np.shape(sets)[1], weights)
+    return _mean(means[~np.isnan(means)])
 
 
-def observed_fuzziness(codes: Ints, p: Floats) -> float:
+def observed_fuzziness(codes: Ints, p: Floats, weights: Floats | None = None) -> float:
     """The mean sum of a row's p-values for its false labels. Smaller is better, whatever alpha is."""
     _check(codes, p)
-    return mean_or_nan(np.sum(p, axis=1) - np.asarray(p)[np.arange(len(codes)), codes])
+    return _mean(np.sum(p, axis=1) - np.asarray(p)[np.arange(len(codes)), codes], weights)
 
 
 def _check(codes: Ints, table: Array) -> None:
@@ -72,13 +77,16 @@ def _check(codes: Ints, table: Array) -> None:
     require(valid, f"codes must be class numbers from 0 to {shape[1] - 1}: use label_codes(model.classes_, y)")
 
 
-def class_means(codes: Ints, values: Array, n_classes: int) -> Floats:
-    return _shares(np.bincount(codes, values, n_classes), np.bincount(codes, minlength=n_classes))
+def class_means(codes: Ints, values: Array, n_classes: int, weights: Floats | None = None) -> Floats:
+    return _shares(
+        np.bincount(codes, values if weights is None else values * weights, n_classes),
+        np.bincount(codes, weights, n_classes),
+    )
 
 
 def _shares(counts: Array, totals: Array) -> Floats:
     return np.asarray(np.divide(counts, totals, out=np.full(len(totals), np.nan), where=totals > 0))
 
 
-def mean_or_nan(values: Array) -> float:
-    return float(values.mean()) if len(values) else math.nan
+def _mean(values: Array, weights: Floats | None = None) -> float:
+    return float(np.average(values, weights=weights)) if len(values) else math.nan

@@ -14,6 +14,7 @@ from hedgerow.conformal.pools.tallies import Tallies
 from hedgerow.conformal.schemes import SCHEMES
 from hedgerow.conformal.schemes.regrowing import LocalRegrowing, Regrowing
 from hedgerow.conformal.schemes.stages import Stage, Staged
+from hedgerow.conformal.units.seen import Seen
 from hedgerow.encoding.column import Column
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.fitted import Fitted
@@ -47,6 +48,7 @@ PARTS: dict[str, type] = {
     "column": Column,
     "roles": Roles,
     "segments": Segments,
+    "seen": Seen,
     # Calibration
     "scoring": Scoring,
     "staged": Staged,

@@ -60,6 +60,7 @@ def _from_1(root: Record) -> Record:
             voters, trees = forest.fields["voters"], len(forest.fields["tree_bags"])
             each = 1 if scoring.fields["measure"].tag == "measure rfP" else 15120 * (3 if voters < trees else 1)
             pool.fields["unit"] = voters / forest.fields["level_bins"].shape[1] * each
+    fitted["class_ratio"] = fitted["class_counts"] / max(1, fitted["class_counts"].sum())
     settings, metadata = fitted.pop("settings").fields, fitted.pop("metadata")
     return Record("model", {"settings": settings, "metadata": metadata, "fitted": Record("fitted", fitted)})
 

@@ -38,6 +38,10 @@ class Learner:
     def grow(self, sample: Sample, seed: int, threads: int) -> Predictor:
         raise NotImplementedError
 
+    def one_of(self, folds: int) -> "Learner":
+        """The learner for one of several folds, which may be smaller since their answers are joined."""
+        return self
+
 
 @dataclass(frozen=True)
 class FrozenLearner(Learner):

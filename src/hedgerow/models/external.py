@@ -97,10 +97,7 @@ class ExternalLearner(Learner):
         # CatBoost copies its list of categories, which scikit-learn's clone takes for a fault.
         estimator = (deepcopy if "catboost" in library_of(self.estimator) else clone)(self.estimator)
         rows = sample.rows
-        settings = estimator.get_params()
-        estimator.set_params(
-            **{key: seed for key in settings if key.endswith("random_state") and settings[key] is None}
-        )
+        seeded(estimator, seed)
         features = None
         if rows.original is None and not rows.is_sparse:
             features = PlainFeatures.learn(rows, keep_gaps=get_tags(estimator).input_tags.allow_nan)
@@ -152,6 +149,17 @@ def _parts(estimator: Any) -> list[Any]:
 def _model_input(rows: Rows, features: PlainFeatures | None) -> Any:
     if features is not None:
         return features.apply(rows)
-    if rows.original is not None:
-        return rows.original if rows.positions is None else take_rows(rows.original, rows.positions)
-    return rows.values()
+    return rows.values() if rows.original is None else own_table(rows)
+
+
+def own_table(rows: Rows) -> Any:
+    """These rows of the user's own table."""
+    return rows.original if rows.positions is None else take_rows(rows.original, rows.positions)
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """The estimator, with ``seed`` wherever it has none."""
+    settings = estimator.get_params()
+    if unset := [key for key in settings if key.endswith("random_state") and settings[key] is None]:
+        estimator.set_params(**dict.fromkeys(unset, seed))
+    return estimator

@@ -35,6 +35,14 @@ _WORDS = {
         "Its calibration has no error bound. The figures below describe these rows only.",
     ),
 }
+_ESTIMATE_WORDS = {
+    Verdict.ABOVE_ALPHA: (
+        "bad",
+        "More was missed than aimed for in {}",
+        "Chance does not explain the excess. These rows are unlike those it learnt from.",
+    ),
+    Verdict.KEPT: ("good", "The estimate held for {}", _WORDS[Verdict.KEPT][2]),
+}
 
 
 def named(labels: Sequence[Any]) -> str:
@@ -61,12 +69,18 @@ class Answer:
         for label, result in evaluation.classes.items():
             given.setdefault(result.verdict, []).append(label)
         cautions = []
-        if evaluation.overall.bound is not None:
+        if evaluation.overall.verdict != "no promise":
             verdict, subject = evaluation.overall.verdict, "all rows together"
             cautions.append("Nothing is promised for any one class, so a rare class may be missed most of the time.")
         else:
-            verdict = next(verdict for verdict in _WORDS if verdict in given)
-            subject = _subject(given[verdict], len(evaluation.classes), verdict == Verdict.KEPT)
+            verdict = next(
+                verdict
+                for verdict in _WORDS
+                if verdict in (evaluation.verdicts - {Verdict.NO_PROMISE, Verdict.NO_ROWS} or given)
+            )
+            subject = _subject(evaluation, verdict, given.get(verdict, []))
+            if evaluation.clusters:
+                cautions.append("Classes in a cluster share one promise, so any one of them may be missed more often.")
             if verdict == Verdict.BROKEN and Verdict.ABOVE_ALPHA in given:
                 cautions.append(_WORDS[Verdict.ABOVE_ALPHA][1].format(named(given[Verdict.ABOVE_ALPHA])) + ", too.")
         if Verdict.NO_ROWS in given:
@@ -76,25 +90,38 @@ class Answer:
             cautions.append(
                 f"The model has too few examples of {named(short)} ever to rule {'it' if len(short) == 1 else 'them'} "
                 f"out, which adds to the review work. It needs {max(promises[label].rows_needed for label in short):,} "
-                "calibration rows in a class."
+                f"calibration {promises[short[0]].unit} in a class."
             )
-        tone, headline, meaning = _WORDS[verdict]
+        tone, headline, meaning = (_WORDS | (_ESTIMATE_WORDS if evaluation.estimate else {}))[verdict]
         headline = headline.format(subject)
         if verdict == Verdict.KEPT and not evaluation.single:
             tone, headline = "doubtful", f"{headline}, but no row got a clear answer"
         if verdict != Verdict.NO_PROMISE:
-            meaning = f"The model should miss at most {_allowance(evaluation)}. {meaning}"
+            aim = "has no bound, and aims to miss" if evaluation.estimate else "should miss at most"
+            once = ", with each group counting once" if evaluation.grouped else ""
+            meaning = f"The model {aim} {_allowance(evaluation)}{once}. {meaning}"
         return cls(tone, headline, meaning, cautions, short)
 
 
 def _allowance(evaluation: Evaluation) -> str:
-    if evaluation.overall.bound is not None:
-        return f"{evaluation.overall.alpha * 100:.4g}% of all rows"
+    unit = "" if evaluation.weight is None else f"the total “{evaluation.weight}” of "
+    if evaluation.overall.verdict != Verdict.NO_PROMISE:
+        return f"{evaluation.overall.alpha * 100:.4g}% of {unit}all rows"
     levels = {result.alpha for result in evaluation.classes.values()}
-    return f"{levels.pop() * 100:.4g}% of each class" if len(levels) == 1 else "a chosen share of each class"
+    share = f"{levels.pop() * 100:.4g}%" if len(levels) == 1 else "a chosen share"
+    return f"{share} of {unit}each {'cluster of classes' if evaluation.clusters else 'class'}"
 
 
-def _subject(labels: list[Any], classes: int, kept: bool) -> str:
+def _subject(evaluation: Evaluation, verdict: Verdict, labels: list[Any]) -> str:
+    """What got the ``verdict``: the classes in ``labels``, or else clusters or segments."""
+    classes, kept = len(evaluation.classes), verdict == Verdict.KEPT
+    if clusters := [name for name, own in evaluation.clusters.items() if own.verdict == verdict]:
+        return "every cluster of classes" if kept else f"the cluster {named(clusters[:1])}"
+    if not labels:
+        names = [
+            name for name, each in evaluation.segments.items() if any(own.verdict == verdict for own in each.values())
+        ]
+        return f"{'segment' if len(names) == 1 else 'segments'} {named(names)}"
     if len(labels) == classes:
         return "both classes" if classes == 2 else f"all {classes:,} classes"
     return f"all {len(labels):,} classes checked" if kept and len(labels) > 2 else named(labels)

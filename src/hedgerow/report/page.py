@@ -34,13 +34,16 @@ def write_report(
     inputs: Iterable[FilePath] = (),
     title: str = "Model report",
     groups: Any = None,
+    review_chance: Any = None,
 ) -> None:
     """Write the page for ``prediction = model.assess(X)`` and ``codes = label_codes(model.classes_, y)``.
 
     The file is written whole or not at all, and never over one of the ``inputs``. ``groups`` is as for ``evaluate``.
     """
     model, codes = as_classifier(model), np.asarray(codes)
-    evaluation = Evaluation.of(model, prediction, codes, groups)
+    evaluation = Evaluation.of(model, prediction, codes, groups, review_chance)
+    numbers = np.flatnonzero(codes >= 0)
+    prediction, codes = prediction.take(numbers), codes[numbers]
     promises = model.guarantees(dict(zip(model.classes_.tolist(), prediction.alphas.tolist(), strict=True)))
     answer = Answer.of(evaluation, promises, model.smoothing)
     wanted = _cases(model, answer.always_in)
@@ -60,12 +63,14 @@ def write_report(
         answer=answer,
         rare_label=wanted[0],
         scale=min(
-            1, max(2 * prediction.alphas.max(), *(1.25 * c.error for c in evaluation.classes.values() if c.rows))
+            1,
+            max(2 * prediction.alphas.max(), *(1.25 * c.error for c in evaluation.classes.values() if c.error >= 0), 0),
         ),
         workload=workload,
         budgets=_BUDGETS,
         figures=figures,
-        oddest=_oddest(prediction, codes),
+        oddest=_oddest(prediction, codes, numbers),
+        by_rows=not evaluation.grouped and review_chance is None,
     )
     with whole_file(path, inputs=inputs) as file:
         file.write(page.encode(errors="replace"))
@@ -73,11 +78,11 @@ def write_report(
 
 def _cases(model: ConformalForestClassifier, always_in: list[Any]) -> list[Any]:
     """The labels to catch, the rarest first: all beside a majority class or, where there is none, only the rarest."""
-    counts = model.class_counts_
-    *rarer, _ = model.classes_[np.argsort(counts, kind="stable")].tolist()
+    counts = model.class_ratio_
+    rarer = [label for label in model.classes_[np.argsort(counts, kind="stable")].tolist() if label in model.wanted_]
     # A class that is in every set would make every row a suspect.
     usable = [label for label in rarer if label not in always_in] or rarer
-    return usable if 2 * counts.max() > counts.sum() else usable[:1]
+    return usable if model.wanted is not None or 2 * counts.max() > counts.sum() else usable[:1]
 
 
 def _template() -> jinja2.Template:
@@ -107,11 +112,11 @@ def _drawn(plot: Callable[[Axes], Axes]) -> Markup:
     return Markup(svg[svg.index("<svg") :])
 
 
-def _oddest(prediction: Prediction, codes: Ints) -> list[dict[str, Any]]:
+def _oddest(prediction: Prediction, codes: Ints, numbers: Ints) -> list[dict[str, Any]]:
     rows = least_credible(prediction, _LEAST_CREDIBLE)
-    few = Prediction(prediction.classes, prediction.p[rows], prediction.scores[rows], prediction.alphas)
+    few = prediction.take(rows)
     return [
-        {"number": row + 1, "truth": prediction.classes[codes[row]], "best": best, "credibility": p.max()}
+        {"number": numbers[row] + 1, "truth": prediction.classes[codes[row]], "best": best, "credibility": p.max()}
         for row, best, p in zip(rows, few.labels, few.p, strict=True)
         if p.max() < 1
     ]

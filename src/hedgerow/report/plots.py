@@ -23,8 +23,17 @@ _MOST_DOTS = 1200
 def plot_calibration(prediction: Prediction, codes: Ints, ax: Axes | None = None) -> Axes:
     """Each class's share of missed rows against alpha. Of many, those clearly over it and the largest are named."""
     missed, codes = misses(codes, prediction.sets), np.asarray(codes)
-    ax, levels = _share_axes(ax, "misses allowed (alpha)", "share of the class missed"), _levels(prediction)
+    ax, levels = (
+        _share_axes(
+            ax,
+            "misses allowed (alpha)",
+            "share of the class missed" if prediction.amounts is None else "share of the class's amount missed",
+        ),
+        _levels(prediction),
+    )
     by_class = {label: rows for label, rows in enumerate(members(codes, len(prediction.classes))) if len(rows)}
+
+    worth = np.ones(len(codes)) if prediction.amounts is None else prediction.amounts
 
     def interest(label: int) -> tuple[float, int]:
         rows, alpha = by_class[label], prediction.alphas[label]
@@ -34,7 +43,7 @@ def plot_calibration(prediction: Prediction, codes: Ints, ax: Axes | None = None
     named, top = sorted(sorted(by_class, key=interest)[-_MOST_NAMED:]), levels[-1]
     others = [label for label in by_class if label not in named]
     for label in (*named, *others):
-        errors = _shares_at_most(prediction.p[by_class[label], label], levels)
+        errors = _shares_at_most(prediction.p[by_class[label], label], levels, worth[by_class[label]])
         if label in named:
             top = max(top, errors[-1])
             ax.plot(levels, errors, color=COLOURS[named.index(label)], label=short_label(prediction.classes[label]))
@@ -66,7 +75,11 @@ def plot_review_load(prediction: Prediction, codes: Ints, ax: Axes | None = None
     """
     workload = Workload.of(prediction, codes, wanted)
     require(workload.cases, "none of these rows is of a wanted class")
-    ax = _share_axes(ax, "share of all rows checked", "share of cases missed")
+    ax = _share_axes(
+        ax,
+        "share of all rows checked",
+        "share of cases missed" if prediction.amounts is None else "share of the cases' amount missed",
+    )
     # Evenly spaced along the curve, so that a steep start keeps its shape.
     along = workload.checked - workload.missed
     shown = np.unique(along.searchsorted(np.linspace(along[0], along[-1], 400)))
@@ -104,6 +117,7 @@ def _levels(prediction: Prediction) -> Floats:
     return np.linspace(0, min(1, max(0.25, 1.5 * prediction.alphas.max())), 251).round(9)
 
 
-def _shares_at_most(values: Floats, levels: Floats) -> Floats:
+def _shares_at_most(values: Floats, levels: Floats, weights: Floats | None = None) -> Floats:
     require(len(values), "there are no rows to plot")
-    return np.asarray(np.sort(values).searchsorted(levels, "right") / len(values))
+    below = np.bincount(levels.searchsorted(values), weights, len(levels) + 1).cumsum()
+    return np.asarray(below[:-1] / (below[-1] or 1))

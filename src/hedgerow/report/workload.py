@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hedgerow.analysis.wanted import wanted_columns
 from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Floats, Ints
+from hedgerow.estimators.classes import wanted_columns
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.metrics.sets import misses
 
@@ -21,7 +21,7 @@ def two_largest(p: Floats) -> Floats:
 class Workload:
     """For each cut in the p-value of the ``wanted`` labels: the share of rows above it, and of ``cases`` not above it.
 
-    ``now`` has the same two shares for the prediction's own sets.
+    ``now`` has the same two shares for the prediction's own sets. Cases count by their amounts, if they have any.
     """
 
     wanted: list[Any]
@@ -39,9 +39,13 @@ class Workload:
         cases = int(is_case.sum())
         # Rows with equal p-values are checked together or not at all.
         cuts = np.unique(-prediction.p.max(axis=1, where=columns, initial=0), return_inverse=True)[1]
-        checked, caught = (np.append(0, np.cumsum(np.bincount(cuts, weights))) for weights in (None, is_case))
-        now = float(suspect.mean()), float((is_case & ~suspect).sum() / max(1, cases))
-        return cls(prediction.classes[columns].tolist(), cases, checked / len(codes), 1 - caught / max(1, cases), now)
+        worth = is_case * (1.0 if prediction.amounts is None else prediction.amounts)
+        checked, caught = (np.append(0, np.cumsum(np.bincount(cuts, weights))) for weights in (None, worth))
+        total = worth.sum() or 1
+        now = float(suspect.mean()), float(worth[~suspect].sum() / total)
+        return cls(
+            prediction.classes[columns].tolist(), cases, checked / len(codes), np.maximum(1 - caught / total, 0), now
+        )
 
     def missed_within(self, budget: float) -> float:
         """The share of cases missed when at most a share ``budget`` of the rows is checked."""

@@ -16,7 +16,7 @@ from tests.estimators.examples import assert_well_formed, blobs, fitted
 
 X, Y = blobs((48, 24, 12), gap=6)
 CENTRES = 6.0 * np.arange(3).repeat(3).reshape(3, 3)
-HELD_OUT = {"auto", "split", "cross"}
+HELD_OUT = {"auto", "split", "cross", "blocks"}
 # Each forest, and the schemes that it supports.
 FORESTS = {
     "default": (None, set(SCHEMES)),
@@ -37,7 +37,9 @@ def assert_works(settings):
     assert np.diag(result.p).mean() > result.p.mean()
     smoothed = model.set_params(smoothing=True).predict_p(CENTRES)
     assert ((smoothed > 0) & (smoothed < result.p)).all()
-    assert all((promise.bound is None) == (promise.scheme == "local") for promise in model.guarantees_.values())
+    assert all(
+        (promise.bound is None) == (promise.scheme in ("local", "blocks")) for promise in model.guarantees_.values()
+    )
 
 
 @pytest.mark.parametrize("conditional", ["class", "marginal"])

@@ -61,7 +61,7 @@ def test_a_grouped_model_needs_the_groups_of_added_rows():
     before = model.guarantees_[1].calibration_rows
     with pytest.raises(HedgerowError, match="fitted with groups"):
         model.add_calibration(X, y)
-    assert model.add_calibration(X[:6], [1] * 6, list("aaabbc")).guarantees_[1].calibration_rows == before + 3
+    assert model.add_calibration(X[:6] + 1, [1] * 6, list("aaabbc")).guarantees_[1].calibration_rows == before + 3
 
 
 @pytest.mark.parametrize("measure", ["probability", "kProx"])
@@ -95,8 +95,9 @@ def test_an_unknown_segment_gets_every_label_but_still_a_sensible_prediction(cal
 
 def test_several_columns_make_the_segments_of_their_combinations():
     X, y = claims((600, 300))
-    X["web"] = np.arange(900) % 2 == 0
+    X, y = X[:894].assign(web=np.arange(894) % 2 == 0), y[:894]
     forest = FrozenEstimator(RandomForest(10, random_state=0).fit(*claims(seed=1)))
+    X["amount paid"] += np.arange(894) / 1000
     both = fitted(X, y, forest=forest, segments=["city", "web"])
     joined = X.assign(key=X.city + X.web.astype(str))
     np.testing.assert_array_equal(both.predict_p(X), fitted(joined, y, forest=forest, segments="key").predict_p(joined))

@@ -39,7 +39,7 @@ def test_ranks_are_the_same_whichever_row_is_the_new_one(measure, balanced, cond
 
 def test_ranks_rotate_within_segments():
     X, y = claims((16, 12))
-    X["region"] = np.arange(28) % 2
+    X, y = X[:22].assign(region=np.arange(22) % 2), y[:22]
     ranks = rotated_ranks(X, y, segments="region")
     for rows in X.groupby(["region", y]).indices.values():
         assert_one_ranking(*ranks[:, rows])

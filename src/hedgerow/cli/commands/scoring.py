@@ -2,21 +2,23 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from hedgerow.cli.options import (
+    NEEDS_ATTENTION,
     Alphas,
     Inputs,
     Json,
     Keep,
     KnownTarget,
     Output,
+    Prevalence,
     Scheduler,
     parse_alpha,
-    parse_per_class,
+    parse_prevalence,
 )
 from hedgerow.cli.printing import print_json, print_text
-from hedgerow.core.errors import HedgerowError, note, require
+from hedgerow.core.errors import require
 from hedgerow.tables.atomic import check_output
 
 
@@ -43,6 +45,7 @@ def evaluate(
     alpha: Alphas = None,
     as_json: Json = False,
     report: Annotated[str | None, Option(metavar="PAGE.html", help="Also write a page with plots.")] = None,
+    strict: Annotated[bool, Option("--strict", help="Exit with status 3 if more is missed than alpha allows.")] = False,
     inputs: Inputs,
 ) -> None:
     """Check a model's promises on labelled rows that it has not seen."""
@@ -52,22 +55,22 @@ def evaluate(
     check_output(report, ("html", "htm"), [inputs.model_path, inputs.data])
     job = inputs.open()
     model = job.model
-    prediction, _, codes, groups = job.score((), parse_alpha(alpha, model.classes_), job.target(target))
-    evaluation = Evaluation.of(model, prediction, codes, groups)
-    if [own.rows for own in evaluation.classes.values()] == model.class_counts_.tolist():
-        note("Each class has as many rows as in training. If these are the training rows, the figures are too good.")
+    prediction, codes, groups, chances = job.test(target, parse_alpha(alpha, model.classes_))
+    evaluation = Evaluation.of(model, prediction, codes, groups, chances)
     if report is not None:
         from hedgerow.report.page import write_report
 
-        write_report(model, prediction, codes, report, groups=groups)
+        write_report(model, prediction, codes, report, groups=groups, review_chance=chances)
     if as_json:
         print_json(evaluation.to_dict())
-        return
-    print_evaluation(evaluation)
-    print_text(
-        f"Mean set size: {evaluation.mean_set_size:.3f}, or {evaluation.class_averaged_set_size:.3f} with every class "
-        f"counting alike. Observed fuzziness: {evaluation.observed_fuzziness:.4f}."
-    )
+    else:
+        print_evaluation(evaluation)
+        print_text(
+            f"Mean set size: {evaluation.mean_set_size:.3f}, or {evaluation.class_averaged_set_size:.3f} with every "
+            f"class counting alike. Observed fuzziness: {evaluation.observed_fuzziness:.4f}."
+        )
+    if strict and evaluation.failed:
+        raise Exit(NEEDS_ATTENTION)
 
 
 def probabilities(
@@ -76,10 +79,7 @@ def probabilities(
         str | None, Option(metavar="FILE", help="Calibrate on these new rows. Needed for more than two classes.")
     ] = None,
     target: KnownTarget = None,
-    prevalence: Annotated[
-        list[str] | None,
-        Option(metavar="LABEL=SHARE", help="A class's real share, if the labelled rows have another. Repeatable."),
-    ] = None,
+    prevalence: Prevalence = None,
     output: Output = None,
     keep: Keep = None,
     inputs: Inputs,
@@ -88,10 +88,8 @@ def probabilities(
     from hedgerow.analysis.probabilities import Probabilities
 
     require(labelled or target is None, "--target applies only with --labelled.")
-    shares = parse_per_class("--prevalence", prevalence, ())
-    if isinstance(shares, float) or any("=" not in given for given in prevalence or ()):
-        raise HedgerowError("--prevalence needs a label, as in fraud=0.002.")
+    shares = parse_prevalence(prevalence)
     job = inputs.open(output, labelled)
     known = job.labelled(labelled, target, calibrates=True) if labelled else None
-    X, y = (known.X, known.y) if known else (None, None)
-    job.stream(Probabilities.calibrate(job.model, X, y, prevalence=shares).columns, keep)
+    X, y, chances = (known.X, known.y, known.review_chance) if known else (None, None, None)
+    job.stream(Probabilities.calibrate(job.model, X, y, prevalence=shares, review_chance=chances).columns, keep)

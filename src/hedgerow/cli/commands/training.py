@@ -5,10 +5,19 @@ from typing import Annotated
 from typer import Option
 
 from hedgerow.cli.model_options import ModelOptions
-from hedgerow.cli.options import DataPath, Inputs, KnownTarget, Roles, Scheduler, TrainingFileOptions
+from hedgerow.cli.options import (
+    DataPath,
+    Inputs,
+    KnownTarget,
+    Prevalence,
+    Roles,
+    Scheduler,
+    TrainingFileOptions,
+    parse_prevalence,
+)
 from hedgerow.cli.printing import print_text
 from hedgerow.core.errors import require
-from hedgerow.tables.atomic import refuse_overwrite
+from hedgerow.tables.atomic import locked, refuse_overwrite
 
 
 def fit(
@@ -17,26 +26,38 @@ def fit(
     output: Annotated[str, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     options: ModelOptions,
     reading: TrainingFileOptions,
+    wanted: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="A class to catch. Repeatable. Default: all but the commonest.")
+    ] = None,
+    prevalence: Prevalence = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Fit a model on a labelled table, and say what it promises."""
     from hedgerow.cli.jobs import fit_on_cluster, read_training
     from hedgerow.cli.statements import print_promises
+    from hedgerow.encoding.names import listed
 
     require(output != "-", "A model cannot go to standard output: give -o a file name.")
     refuse_overwrite(output, [data])
     options.check()
+    shares = parse_prevalence(prevalence)
     if scheduler is not None:
         model = fit_on_cluster(data, reading.read_options(), roles, options, scheduler)
     else:
         table = read_training(data, reading.read_options(), roles, options.cluster_column)
-        model = options.build(table).fit(table.X, table.y, table.groups)
+        model = options.build(table).fit(table.X, table.y, table.groups, review_chance=table.review_chance)
         model.metadata = {"target": table.y.name} | ({} if table.groups is None else {"group": table.groups.name})
+    model.set_params(wanted=wanted or None, prevalence=shares)
+    caught = model.wanted_
     options.check_schemes(model.calibration_.schemes)
     model.save(output)
-    print_text(f"Fitted on {model.class_counts_.sum():,} rows and {model.n_features_in_:,} column(s). Saved {output}.")
+    print_text(
+        f"Fitted on {model.class_counts_.sum():,} rows and {len(model.schema_.used):,} column(s). Saved {output}."
+    )
     print_text()
     print_promises(model)
+    if wanted:
+        print_text(f"Triage and shortlists look for {listed(caught)}.")
 
 
 def update(
@@ -48,22 +69,27 @@ def update(
 ) -> None:
     """Calibrate a model on newly labelled rows, without regrowing it.
 
-    The rows must be new to the model and drawn at random: not those that were reviewed, flagged or suggested.
+    Rows that it has seen are skipped. The rest must be drawn at random, or come with the
+    review_chance that 'triage --audit' writes.
     """
     from hedgerow.analysis.labelling import recalibrate
     from hedgerow.cli.statements import print_promises
 
     refuse_overwrite(output, [inputs.data])
-    job = inputs.open()
-    model, table = job.model, job.labelled(job.data, target, calibrates=True)
-    if replace:
-        model = recalibrate(model, table.X, table.y, table.groups)
-    else:
-        model.add_calibration(table.X, table.y, table.groups)
-    # The file must not depend on how many threads wrote it.
-    model.n_jobs = -1
-    model.save(output)
-    print_text(f"{'Calibrated afresh on' if replace else 'Added'} {table.X.n_rows:,} rows, and wrote {output}.")
-    print_text("The promises below need those rows to be new to the model and drawn at random.")
+    # Another run that updates the same file must not start from what this one is about to replace.
+    with locked(output):
+        job = inputs.open()
+        model, table = job.model, job.labelled(job.data, target, calibrates=True)
+        before = 0 if replace else model.class_counts_.sum()
+        if replace:
+            model = recalibrate(model, table.X, table.y, table.groups, review_chance=table.review_chance)
+        else:
+            model.add_calibration(table.X, table.y, table.groups, review_chance=table.review_chance)
+        # The file must not depend on how many threads wrote it.
+        model.n_jobs = -1
+        model.save(output)
+    rows = model.class_counts_.sum() - before
+    print_text(f"{'Calibrated afresh on' if replace else 'Added'} {rows:,} rows, and wrote {output}.")
+    print_text("The promises below need those rows to be drawn at random.")
     print_text()
     print_promises(model)

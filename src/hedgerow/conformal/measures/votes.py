@@ -40,11 +40,11 @@ class Margin(VoteMeasure):
 
     def score(self, shares: Floats) -> Floats:
         second, first = np.partition(shares, -2, axis=1)[:, -2:].T[:, :, None]
-        return np.asarray(np.where(shares == first, second, first) - shares)
+        return _rounded(np.where(shares == first, second, first) - shares)
 
     def score_label(self, shares: Floats, label: int) -> Floats:
         before, after = (part.max(axis=1, initial=-np.inf) for part in (shares[:, :label], shares[:, label + 1 :]))
-        return np.asarray(np.maximum(before, after) - shares[:, label])
+        return _rounded(np.maximum(before, after) - shares[:, label])
 
 
 class APS(VoteMeasure):

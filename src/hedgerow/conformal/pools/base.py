@@ -12,7 +12,7 @@ from hedgerow.conformal.pvalues import Ranks
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.hashing import uniform_draws
 from hedgerow.core.parts import Layout, Part, expect, expect_runs
-from hedgerow.core.rows import Rows, Sample, members
+from hedgerow.core.rows import Rows, members
 from hedgerow.core.settings import MAX_WEIGHT
 from hedgerow.core.threads import Result
 from hedgerow.core.types import Array, Floats, Ints
@@ -117,12 +117,6 @@ class Examples(NamedTuple):
         return Examples(np.concatenate([self.scores, later.scores]), np.append(self.labels, later.labels), weights)
 
 
-def weights_of(sample: Sample) -> Floats | None:
-    """The ``weights`` of a sample's examples."""
-    amounts = sample.rows.amounts
-    return None if amounts is None else np.column_stack([np.ones(len(sample)), amounts])
-
-
 class Pool(Part):
     """Calibration rows in class order. Class c has those from ``class_starts[c]`` to ``class_starts[c + 1]``."""
 
@@ -151,7 +145,10 @@ class Pool(Part):
         return {name: value for name, value in vars(self).items() if name != "_prepared"}
 
     def class_sizes(self) -> Ints:
-        return np.diff(self.class_starts)
+        """How many rows each class counts for."""
+        if self.weights is None:
+            return np.diff(self.class_starts)
+        return (np.bincount(self.labels(), self.weights[:, 0], len(self.class_starts) - 1) + 0.5).astype(np.int64)
 
     def labels(self) -> Ints:
         return np.repeat(np.arange(len(self.class_starts) - 1), np.diff(self.class_starts))

@@ -3,7 +3,7 @@
 from hedgerow.conformal.calibrator import check_measure
 from hedgerow.conformal.schemes.auto import Auto
 from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
-from hedgerow.conformal.schemes.held_out import Cross, Split
+from hedgerow.conformal.schemes.held_out import Blocks, Cross, Split
 from hedgerow.conformal.schemes.oob import OutOfBag
 from hedgerow.conformal.schemes.regrowing import Local, Transductive
 from hedgerow.core.errors import HedgerowError, require
@@ -12,7 +12,9 @@ from hedgerow.core.settings import choice
 
 __all__ = ["SCHEMES", "Calibration", "Plan", "Scheme", "calibrate", "find_scheme"]
 
-SCHEMES: dict[str, type[Scheme]] = {kind.name: kind for kind in (Auto, Cross, Local, OutOfBag, Split, Transductive)}
+SCHEMES: dict[str, type[Scheme]] = {
+    kind.name: kind for kind in (Auto, Blocks, Cross, Local, OutOfBag, Split, Transductive)
+}
 
 
 def find_scheme(scheme: str | Scheme) -> Scheme:
@@ -28,4 +30,6 @@ def calibrate(scheme: Scheme, plan: Plan, sample: Sample) -> Calibration:
     if reason := scheme.refusal(plan, sample):
         others = [repr(name) for name, other in SCHEMES.items() if other.bounded and not other().refusal(plan, sample)]
         raise HedgerowError(f"calibration={scheme.name!r} {reason}; use calibration={' or '.join(others)}")
-    return scheme.calibrate(plan, sample)
+    # Random folds and bags would score a row by its neighbours in time, and a few groups leave most bags empty.
+    in_blocks = (sample.times is not None or plan.few_groups) and isinstance(scheme, Auto | Cross | OutOfBag)
+    return (Blocks() if in_blocks and not Blocks().refusal(plan, sample) else scheme).calibrate(plan, sample)

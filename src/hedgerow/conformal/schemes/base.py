@@ -31,6 +31,8 @@ class Plan:
     high_probability: bool
     seed: int
     threads: int
+    # Whether the table has too few groups to hold any of them back.
+    few_groups: bool = False
 
     @cached_property
     def random(self) -> np.random.Generator:
@@ -96,6 +98,10 @@ class Calibration(Part):
     def effective_sizes(self, by_amount: bool) -> Floats:
         """For each segment and class, how many rows of equal weight would pin down a share as well as its pool."""
         return self.class_sizes().astype(np.float64)
+
+    def last_period(self, alphas: Floats) -> list[tuple[int, float] | None]:
+        """For each class, its rows in the last period of time and the share of them missed, if that was tried."""
+        return [None] * len(alphas)
 
     def digest(self) -> str:
         """A text that changes with the model and with every row added."""

@@ -5,7 +5,7 @@ import numpy as np
 from hedgerow.conformal.pools.base import Scoring
 from hedgerow.conformal.pools.neighbours import MOST_NEIGHBOURS
 from hedgerow.core.rows import Sample, level_cap, members
-from hedgerow.core.types import Bools, Ints
+from hedgerow.core.types import Bools, Floats, Ints
 
 
 def _strata(sample: Sample, mixed: bool) -> tuple[Ints, list[Ints]]:
@@ -17,13 +17,19 @@ def _strata(sample: Sample, mixed: bool) -> tuple[Ints, list[Ints]]:
 def hold_out(
     sample: Sample, share: float, mixed: bool, random: np.random.Generator, classes: Bools | None = None
 ) -> Bools:
-    """Mark ``share`` of the rows or groups of some classes, by default all. Each keeps at least one for training."""
+    """Mark ``share`` of the rows or groups of some classes, by default all. Each keeps at least one for training.
+
+    Of rows in time order, the latest are marked.
+    """
     units, strata = _strata(sample, mixed)
     held = np.zeros(len(sample), bool)
     for label, stratum in enumerate(strata):
         if len(stratum) and (classes is None or classes[label]):
             count = min(int(share * len(stratum) + 0.5), len(stratum) - 1)
-            held[random.choice(stratum, count, replace=False, shuffle=False)] = True
+            if sample.times is None:
+                held[random.choice(stratum, count, replace=False, shuffle=False)] = True
+            else:
+                held[stratum[np.argsort(_unit_times(sample)[stratum], kind="stable")[len(stratum) - count :]]] = True
     return held[units]
 
 
@@ -33,6 +39,21 @@ def fold_numbers(sample: Sample, folds: int, mixed: bool, random: np.random.Gene
     numbers = np.empty(len(dealt), np.int64)
     numbers[dealt] = np.arange(len(dealt)) % folds
     return numbers[units]
+
+
+def block_numbers(sample: Sample, blocks: int) -> Ints:
+    """Blocks of time with about as many rows each, in order. A group, and rows of one time, stay in one block."""
+    times = _unit_times(sample)[sample.units()[0]]
+    if not np.ptp(times):
+        times = np.arange(len(sample), dtype=np.float64)
+    _, places, counts = np.unique(times, return_inverse=True, return_counts=True)
+    numbers = ((np.cumsum(counts) - counts / 2) * blocks / len(sample)).astype(np.int64)
+    return np.unique(numbers, return_inverse=True)[1][places]
+
+
+def _unit_times(sample: Sample) -> Floats:
+    units, times = sample.units()[0], np.arange(len(sample)) if sample.times is None else sample.times
+    return np.asarray(np.bincount(units, times) / np.bincount(units))
 
 
 def at_most(keys: Ints, most: int, n_keys: int, random: np.random.Generator) -> Ints:
@@ -48,17 +69,11 @@ def pool_keys(sample: Sample, scoring: Scoring) -> Ints:
 
 
 def calibrating(sample: Sample, scoring: Scoring, random: np.random.Generator, stages: int = 1) -> Ints:
-    """The positions of the rows that calibrate one of a scheme's ``stages``.
-
-    Rows of one group are not independent, and would overstate a pool's size, so each group gives a pool one row.
-    """
-    kept = np.arange(len(sample))
-    pools = pool_keys(sample, scoring)
-    if sample.groups is not None and len(sample):
-        shuffled, keys = random.permutation(len(sample)), sample.groups * (pools.max() + 1) + pools
-        kept = np.sort(shuffled[np.unique(keys[shuffled], return_index=True)[1]])
+    """The positions of the rows that calibrate one of a scheme's ``stages``."""
+    kept = np.arange(len(sample)) if sample.unit_weights is None else np.flatnonzero(sample.unit_weights)
     most = MOST_NEIGHBOURS // stages
     if scoring.by_leaves and len(kept) > most:
-        sizes = np.bincount(pools[kept])
-        kept = kept[at_most(pools[kept], int(level_cap(sizes, most)), len(sizes), random)]
+        pools = pool_keys(sample, scoring)[kept]
+        sizes = np.bincount(pools)
+        kept = kept[at_most(pools, int(level_cap(sizes, most)), len(sizes), random)]
     return kept

@@ -1,16 +1,21 @@
-"""Schemes whose calibration rows are kept out of a model's training: one split, or folds."""
+"""Schemes whose calibration rows are kept out of a model's training: one split, folds, or blocks."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from hedgerow.conformal.calibrator import Calibrator
 from hedgerow.conformal.class_clusters import CLUSTERING_SHARE, cluster_classes
+from hedgerow.conformal.pools.base import Examples
 from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
-from hedgerow.conformal.schemes.choosing import calibrating, fold_numbers, hold_out
+from hedgerow.conformal.schemes.choosing import block_numbers, calibrating, fold_numbers, hold_out
 from hedgerow.conformal.schemes.stages import Stage, Staged
 from hedgerow.core.progress import track
 from hedgerow.core.rows import Sample
+from hedgerow.core.types import Ints
+
+TIME_BLOCKS, _MOST_GROUP_BLOCKS = 4, 8
 
 
 class Split(Scheme):
@@ -24,7 +29,12 @@ class Split(Scheme):
             held = hold_out(sample, plan.holdout, plan.scoring.mixes_classes, plan.random)
         training, held_out = sample.take(np.flatnonzero(~held)), sample.take(np.flatnonzero(held))
         stage = (Stage.build if plan.scoring.clusters is None else _with_clusters)(plan, training, held_out)
-        return Staged(stage.calibrator.scoring, plan.n_segments, (self.name,) * sample.n_classes, (stage,))
+        calibration = Staged(stage.calibrator.scoring, plan.n_segments, (self.name,) * sample.n_classes, (stage,))
+        if sample.times is None or len(held_out) < 2:
+            return calibration
+        held_out = held_out.take(calibrating(held_out, plan.scoring, plan.random))
+        examples, numbers = stage.examples(held_out, plan.threads), block_numbers(held_out, TIME_BLOCKS)
+        return calibration.with_trial(examples.take(numbers < numbers.max()), examples.take(numbers == numbers.max()))
 
 
 def _with_clusters(plan: Plan, training: Sample, held_out: Sample) -> Stage:
@@ -51,19 +61,49 @@ class Cross(Scheme):
         return plan.needs_split() or ("needs at least two groups" if one_group else None)
 
     def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
-        numbers = fold_numbers(sample, plan.folds, plan.scoring.mixes_classes, plan.random)
-        folds = int(numbers.max()) + 1
-
-        def build(fold: int) -> Stage:
-            inside = numbers == fold
-            return Stage.build(
-                plan, sample.take(np.flatnonzero(~inside)), sample.take(np.flatnonzero(inside)), fold, folds
-            )
-
-        stages = tuple(track(map(build, range(folds)), folds, "Fitting folds"))
-        return Staged(plan.scoring, plan.n_segments, (self.name,) * sample.n_classes, stages)
+        return _by_folds(plan, sample, fold_numbers(sample, plan.folds, plan.scoring.mixes_classes, plan.random), self)
 
     def bound(self, alpha: float, rows: int, folds: int) -> float:
         """Twice alpha, and a term that fades as the pool grows (Barber, Candès, Ramdas and Tibshirani, 2021)."""
         slack = min(2 * (1 - 1 / folds) / (rows / folds + 1), max(0.0, 1 - folds / max(rows, 1)) / (folds + 1))
         return min(1.0, 2 * alpha + slack)
+
+
+class Blocks(Scheme):
+    """Each block of time, or each of a few large groups, is calibrated by a model that was fitted on the others.
+
+    Blocks are too few, and time too unlike a random draw, for any proof: the result is an estimate.
+    """
+
+    name = "blocks"
+    bounded = False
+
+    def refusal(self, plan: Plan, sample: Sample) -> str | None:
+        return plan.needs_split() or ("needs at least two groups" if not sample.units()[0].any() else None)
+
+    def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
+        if plan.few_groups:
+            numbers = fold_numbers(sample, _MOST_GROUP_BLOCKS, False, plan.random)
+        else:
+            numbers = block_numbers(sample, TIME_BLOCKS)
+        # The blocks keep groups apart, so bags need not.
+        plan, sample = replace(plan, learner=plan.learner.one_of(int(numbers.max()) + 1)), replace(sample, groups=None)
+        calibration = _by_folds(plan, sample, numbers, self)
+        if plan.few_groups:
+            return calibration
+        *earlier, last = (replace(calibration, stages=(stage,)).examples() for stage in calibration.stages)
+        return calibration.with_trial(reduce(Examples.joined, earlier), last)
+
+    def bound(self, alpha: float, rows: int, folds: int) -> None:
+        return None
+
+
+def _by_folds(plan: Plan, sample: Sample, numbers: Ints, scheme: Scheme) -> Staged:
+    folds = int(numbers.max()) + 1
+
+    def build(fold: int) -> Stage:
+        inside = numbers == fold
+        return Stage.build(plan, sample.take(np.flatnonzero(~inside)), sample.take(np.flatnonzero(inside)), fold, folds)
+
+    stages = tuple(track(map(build, range(folds)), folds, "Fitting folds"))
+    return Staged(plan.scoring, plan.n_segments, (scheme.name,) * sample.n_classes, stages)

@@ -3,13 +3,14 @@ from typing import cast
 import numpy as np
 
 from hedgerow.conformal.calibrator import Calibrator
-from hedgerow.conformal.pools.base import Examples, weights_of
+from hedgerow.conformal.pools.base import Examples
 from hedgerow.conformal.pools.paired import paired_kind
 from hedgerow.conformal.pools.scores import ScorePool
 from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
 from hedgerow.conformal.schemes.choosing import at_most, calibrating, hold_out, pool_keys
 from hedgerow.conformal.schemes.held_out import Split
 from hedgerow.conformal.schemes.stages import Stage, Staged
+from hedgerow.conformal.units.weights import weights_of
 from hedgerow.core.rows import Sample, members
 from hedgerow.core.types import Bools
 from hedgerow.models.trees.learners import BaggedLearner

@@ -8,10 +8,12 @@ from typing import Self, cast
 import numpy as np
 
 from hedgerow.conformal.calibrator import Calibrator
-from hedgerow.conformal.pools.base import Evidence, Examples, weights_of
-from hedgerow.conformal.pvalues import Ranks
+from hedgerow.conformal.pools.base import Evidence, Examples
+from hedgerow.conformal.pools.scores import ScorePool
+from hedgerow.conformal.pvalues import Ranks, p_values
 from hedgerow.conformal.schemes.base import Calibration, Plan
 from hedgerow.conformal.schemes.choosing import calibrating, fold_numbers
+from hedgerow.conformal.units.weights import weights_of
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.parts import Layout, Part
 from hedgerow.core.rows import Rows, Sample, members
@@ -82,7 +84,10 @@ class Stage(Part):
 
 @dataclass(frozen=True)
 class Staged(Calibration):
+    """``trial`` has, in place of scores, the p-values that the last period's rows got from the earlier ones."""
+
     stages: tuple[Stage, ...]
+    trial: ScorePool | None = None
 
     @property
     def folds(self) -> int:
@@ -99,6 +104,30 @@ class Staged(Calibration):
 
     def class_sizes(self) -> Ints:
         return np.asarray(np.sum([stage.calibrator.class_sizes() for stage in self.stages], axis=0))
+
+    def with_trial(self, earlier: Examples, last: Examples) -> Self:
+        """Record how the ``last`` period fares when it is calibrated on the ``earlier`` ones."""
+        if self.scoring.by_leaves or not len(earlier.labels):
+            return self
+        classes, amounts = len(self.schemes), last.all_weights()[:, 1] / last.all_weights()[:, 0]
+        p = np.empty(len(last.labels))
+        pool = ScorePool.of(earlier, classes)
+        for block in cut_evenly(len(p), 2**20 // classes):
+            ranks = pool.rank_scores(np.repeat(last.scores[block, None], classes, axis=1), self.scoring, True)
+            p[block] = p_values(ranks, amounts=amounts[block])[np.arange(len(ranks.size)), last.labels[block]]
+        return replace(self, trial=ScorePool.of(last._replace(scores=p), classes))
+
+    def last_period(self, alphas: Floats) -> list[tuple[int, float] | None]:
+        if self.trial is None:
+            return super().last_period(alphas)
+        tried = self.trial.examples()
+        weights = tried.all_weights()[:, 1]
+        missed, totals = (
+            np.bincount(tried.labels, each, len(alphas))
+            for each in (weights * (tried.scores <= alphas[tried.labels]), weights)
+        )
+        rows = np.diff(self.trial.class_starts).tolist()
+        return [(rows[label], float(missed[label] / total)) if total else None for label, total in enumerate(totals)]
 
     def effective_sizes(self, by_amount: bool) -> Floats:
         totals, squares = np.zeros((2, self.n_segments, len(self.schemes)))
@@ -123,7 +152,9 @@ class Staged(Calibration):
 
     def afresh(self, sample: Sample, seed: int, threads: int) -> Self:
         stage = Stage(self.stages[0].predictor, Calibrator.empty(self.scoring, self.n_segments))
-        return replace(self, schemes=("split",) * len(self.schemes), stages=(stage,)).extend(sample, seed, threads)
+        return replace(self, schemes=("split",) * len(self.schemes), stages=(stage,), trial=None).extend(
+            sample, seed, threads
+        )
 
     def shares(self, rows: Rows, threads: int) -> Floats:
         shares, hard = np.empty((len(rows), len(self.schemes))), self.scoring.hard
@@ -148,6 +179,8 @@ class Staged(Calibration):
     def check(self, layout: Layout) -> None:
         super().check(layout)
         require(self.stages, "there is no forest")
+        if self.trial is not None:
+            self.trial.check(self.scoring, None, 0)
         for stage in self.stages:
             require(len(stage.calibrator.pools) == self.n_segments, "the pools do not match the segments")
             stage.check(layout)

@@ -32,6 +32,22 @@ def _single(value: Any) -> Any:
 
 
 @helper
+def _as_typed(value: Any) -> Any:
+    """The short decimal that a float32 stands for, so that cuts fall alike whichever type a table comes in."""
+    if _single(value) != value or not 1e-15 < abs(value) < 1e7:
+        return value
+    scale = 10.0 ** (6 - np.floor(np.log10(abs(value))))
+    typed = np.rint(value * scale) / scale
+    return typed if _single(typed) == value else value
+
+
+@helper
+def _middle(low: Any, high: Any) -> Any:
+    middle = _as_typed(low) / 2 + _as_typed(high) / 2
+    return middle if low <= middle < high else low
+
+
+@helper
 def _edge_between(low: Any, high: Any) -> Any:
     """An edge near the middle, which has a number and its float32 rounding on the same side.
 
@@ -52,6 +68,8 @@ def _edge_between(low: Any, high: Any) -> Any:
 @kernel
 def choose_edges(ordered: Array, starts: Array, quantiles: Array, work: Array, edges: Array, counts: Array) -> None:
     """Write each column's edges, one column after another, from its sorted values (gaps last).
+
+    ``edges[1]`` gets the exact middles, beside which the edges of ``edges[0]`` lie.
 
     A column with few values keeps them all. Otherwise edges sit at ``quantiles``, with no value counted for more
     than one bin's worth of rows, so that a heavy tie does not use up the bins. No bin spans an empty eighth of
@@ -83,7 +101,7 @@ def choose_edges(ordered: Array, starts: Array, quantiles: Array, work: Array, e
                 if distinct > MISSING and passed == before and count and not after_chasm:
                     count -= 1
                 count, after_chasm = min(count, MAX_EDGES - 1), chasm
-                edges[written + count] = _edge_between(low, high)
+                edges[0, written + count], edges[1, written + count] = _edge_between(low, high), _middle(low, high)
                 count += 1
         counts[column] = count
         written += count

@@ -32,7 +32,8 @@ class Binning(Part):
     code_starts: Ints
 
     @classmethod
-    def learn(cls, rows: Rows, seed: int, threads: int) -> Self:
+    def learn(cls, rows: Rows, seed: int, threads: int) -> tuple[Self, Floats]:
+        """The binning, and the exact middles between bins, by which a tree places its cuts."""
         categories = np.flatnonzero(rows.categorical)
         codes = [np.append(repeated_values(rows.column(column)), [np.inf, np.inf]) for column in categories]
         if len(rows) > _SAMPLE_ROWS:
@@ -45,9 +46,10 @@ class Binning(Part):
                 len(columns), 4 * _BLOCK_CELLS // len(rows), threads, _BLOCK_CELLS // 8 // len(rows) + 1
             )
             parts = run_each(lambda block: _dense_edges(rows, columns[block]), blocks, threads)
-            edges, counts = map(np.concatenate, zip(*parts, strict=True))
+            edges, counts = map(np.hstack, zip(*parts, strict=True))
         all_codes = np.concatenate([np.empty(0), *codes])
-        return cls(columns, edges, run_starts(counts), categories, all_codes, run_starts([len(c) for c in codes]))
+        code_starts = run_starts([len(each) for each in codes])
+        return cls(columns, edges[0].copy(), run_starts(counts), categories, all_codes, code_starts), edges[1].copy()
 
     def bins(self, rows: Rows, spare: int = 0) -> tuple[Array, Array]:
         """The rows' bins, followed by ``spare`` unset columns, and their levels as (category columns, rows)."""
@@ -124,6 +126,6 @@ def _sparse_edges(values: Any) -> tuple[Ints, Floats, Ints]:
 
 def _edges(ordered: Floats, starts: Ints) -> tuple[Floats, Ints]:
     lengths = np.diff(starts)
-    edges, counts = np.empty(np.minimum(lengths, MAX_EDGES).sum()), np.empty(len(lengths), np.int64)
+    edges, counts = np.empty((2, np.minimum(lengths, MAX_EDGES).sum())), np.empty(len(lengths), np.int64)
     choose_edges(ordered, starts, _QUANTILES, np.empty((2, lengths.max(initial=0))), edges, counts)
-    return edges[: counts.sum()], counts
+    return edges[:, : counts.sum()], counts

@@ -50,7 +50,7 @@ class Builder:
         self, recipe: Recipe, objective: Objective, sample: Sample, masked: Ints, seed: int, threads: int
     ) -> None:
         self.recipe, self.objective, self.outputs, self.masked = recipe, objective, objective.outputs, masked
-        self.binning = Binning.learn(sample.rows, seed, threads)
+        self.binning, self.middles = Binning.learn(sample.rows, seed, threads)
         self.bins, self.levels = self.binning.all_bins(sample.rows, threads)
         self.sampler, self.row_weights = recipe.sampler(sample), sample.growing_weights
         window = recipe.window or (_SPARSE_WINDOW if sample.rows.is_sparse else self.bins.shape[1])
@@ -130,7 +130,7 @@ class _BagBatch:
         tries, depth = members.columns_tried(builder.width), members.max_depth or 2**31
         rules = Rules(classes, tries, members.min_rows, depth, members.random_cuts, damping)
         grow_trees(
-            self.bins, builder.binning.edges, self.edge_spans, self.renumber, self.bags, self.words, next(self.seeds),
+            self.bins, builder.middles, self.edge_spans, self.renumber, self.bags, self.words, next(self.seeds),
             rules, self.work, nodes, spans, order, roots,
         )  # fmt: skip
         nodes, leaf_rows = nodes[: roots[-1]].copy(), np.empty(roots[-1], np.uint32)

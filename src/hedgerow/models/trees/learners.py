@@ -1,7 +1,7 @@
 """The learners of our own forests: Breiman's, and the default."""
 
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import dataclass, replace
+from typing import Self, cast
 
 import numpy as np
 
@@ -130,7 +130,11 @@ _MOST_BOOSTED_CLASSES = 4
 class DefaultLearner(BaggedLearner):
     """Its settings follow the numbers of rows and classes, and nothing else about the labels."""
 
+    bags: int = 32
     enough_rows = 250_000
+
+    def one_of(self, folds: int) -> Self:
+        return replace(self, bags=max(6, self.bags // folds))
 
     def recipe(self, sample: Sample) -> Recipe:
         drawn = np.sort(sample.class_sizes()) * _SHARE
@@ -141,7 +145,7 @@ class DefaultLearner(BaggedLearner):
         # A boosted tree follows one class, so with many classes a few of them add cost and little else.
         few_classes = sample.n_classes <= _MOST_BOOSTED_CLASSES
         return Recipe(
-            bags=32,
+            bags=self.bags,
             voters=Members(8, 0.6, random_cuts=True) if few_classes else Members(12, None, random_cuts=True),
             boosting=boosting if few_classes else None,
             obliques=True,

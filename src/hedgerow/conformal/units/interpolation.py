@@ -1,0 +1,68 @@
+"""Recognise rows that SMOTE and its kin have made: they lie on the segment between two rows of their own class."""
+
+import numpy as np
+
+from hedgerow.conformal.units.copies import largest_classes
+from hedgerow.core.errors import HedgerowError
+from hedgerow.core.rows import Rows, Sample
+from hedgerow.core.types import Array, Floats
+
+_PROBES, _FIRST_PROBES, _NEIGHBOURS, _MOST_COLUMNS, _MOST_ROWS = 80, 12, 32, 12, 20_000
+
+
+def refuse_interpolated(sample: Sample, classes: Array) -> None:
+    """No unit can hold such rows apart from their parents, since chains of them join a whole class."""
+    if sample.rows.is_sparse:
+        return
+    by_class, random = largest_classes(sample), np.random.default_rng(0)
+    points = [_continuous(sample.rows.take(rows[-_MOST_ROWS:])) for rows in by_class]
+    if not any(_share_between(own, _FIRST_PROBES, random) for own in points):
+        return
+    shares = [_share_between(own, _PROBES, random) for own in points]
+    # Where every class has such rows, they come from the way that the table was measured or filled in.
+    if max(shares) >= 0.1 and (min(shares) < max(shares) / 4 or len(shares) == 1):
+        label = classes.tolist()[sample.labels[by_class[int(np.argmax(shares))][0]]]
+        raise HedgerowError(
+            f"About {max(shares):.0%} of the rows of class {label!r} are interpolated: each lies on a line between two "
+            "others, as those from SMOTE do. They cannot calibrate a model. Give the original rows, since the default "
+            "forest balances the classes itself; or resample inside the model, with preprocess=SMOTE()."
+        )
+
+
+def _continuous(rows: Rows) -> Floats:
+    """The features with many values that are not whole. Of many, the widest: those decide which rows SMOTE joins."""
+    some = np.sort(rows.take(slice(None, None, 1 + len(rows) // 128)).values(), axis=0)
+    some = np.nan_to_num(some.clip(-1e30, 1e30))
+    fractions = ((np.diff(some, axis=0) > 0) & (some[1:] != np.rint(some[1:]))).sum(axis=0)
+    features = np.flatnonzero((fractions >= 5) & ~rows.categorical)
+    if len(features) < 3:
+        return np.empty((0, 0))
+    points = rows.columns(np.sort(features[np.argsort(-some[:, features].std(axis=0))[:_MOST_COLUMNS]]))
+    return np.asarray(points[(np.abs(points) < 1e30).all(axis=1)], np.float64)
+
+
+def _share_between(points: Floats, probes: int, random: np.random.Generator) -> float:
+    """The share of some random rows that have two neighbours in exactly opposite directions."""
+    if len(points) < 16:
+        return 0.0
+    raw = points - points[0]
+    scaled = raw / np.maximum(raw[:: 1 + len(raw) // 512].std(axis=0), 1e-30)
+    chosen, count = random.permutation(len(points))[:probes], min(_NEIGHBOURS, len(points) - 1)
+    # The rows may have been made before or after the columns were scaled.
+    nearest = [
+        np.argpartition(np.einsum("ij,ij->i", space, space) - 2 * space[chosen] @ space.T, count, axis=1)[
+            :, : count + 1
+        ]
+        for space in (raw, scaled)
+    ]
+    steps = scaled[np.hstack(nearest)] - scaled[chosen, None]
+    lengths = np.sqrt((steps**2).sum(axis=2, keepdims=True))
+    directions = steps / np.maximum(lengths, 1e-30)
+    # Rounded values lie on a grid, on which short steps line up by chance.
+    gaps = np.diff(np.sort(scaled[:: 1 + len(raw) // 1024], axis=0), axis=0)
+    grid = gaps.min(axis=0, where=gaps > 1e-9, initial=1)
+    directions *= ((np.abs(directions) > 0.02) & (np.abs(steps) > 12 * grid)).sum(axis=2, keepdims=True) >= 3
+    # Rounding in a file bends the line a little. The more columns there are, the more of that can be allowed before
+    # chance lines up two neighbours.
+    angle = min(0.02, 1e-7 ** (1 / (points.shape[1] - 1)))
+    return float(((directions @ directions.transpose(0, 2, 1)).min(axis=(1, 2)) < angle**2 / 2 - 1).mean())
