@@ -28,9 +28,9 @@ from hedgerow.tables.writing import check_destination, write_batches
 
 # The column in which 'suggest' marks its rows, so that 'update' and 'monitor' can tell that they were picked.
 PICKED = "picked_by"
-# The columns that 'triage' adds.
+# The columns that 'triage' and 'track' add.
 _CHANCE = "review_chance"
-REVIEW_COLUMNS = ("decision", "p_wanted", "p_other", _CHANCE)
+REVIEW_COLUMNS = ("decision", "p_wanted", "p_other", "prediction_set", _CHANCE)
 # Results have a column for each class, so a batch has fewer rows where classes are many.
 _BATCH_RESULTS = 2_000_000
 _PROGRESS_STEPS = 100
@@ -124,7 +124,7 @@ class Job:
 
     def labelled(self, data: str, target: str | None, calibrates: bool = False) -> Labelled:
         """A whole labelled table. The model finds its own columns among all of them."""
-        frame, state = _read_whole(data, self.options)
+        frame, state = read_whole(data, self.options)
         labels, chances = frame[find_column(frame.columns, self.target(target))], None
         if calibrates:
             _refuse_picked(frame)
@@ -164,9 +164,11 @@ class Job:
         return None
 
 
-def read_training(data: str, options: ReadOptions, roles: Roles, cluster_column: str | None) -> Labelled:
-    """A whole training table. Columns that have a role are not among the features."""
-    frame, state = _read_whole(data, options)
+def read_training(
+    data: str, options: ReadOptions, roles: Roles, cluster_column: str | None, blanks: bool = False
+) -> Labelled:
+    """A whole training table. Columns that have a role are not among the features. Labels may be ``blanks``."""
+    frame, state = read_whole(data, options)
     cluster = cluster_column and find_column(frame.columns, cluster_column)
     dropped = [*(roles.drop or ()), *([cluster] if cluster else [])]
     dropped += [
@@ -177,7 +179,11 @@ def read_training(data: str, options: ReadOptions, roles: Roles, cluster_column:
     features, target, group = split_columns(frame.columns, roles.target, dropped, roles.group)
     groups, clusters = (frame[name] if name else None for name in (group, cluster))
     return Labelled(
-        view(frame[features], state), file_labels(frame[target]), groups, clusters, review_chances(frame, frame[target])
+        view(frame[features], state),
+        file_labels(frame[target], blanks),
+        groups,
+        clusters,
+        review_chances(frame, frame[target]),
     )
 
 
@@ -201,6 +207,10 @@ def fit_on_cluster(
                 labels.update(file_labels(batch[target]).unique())
     model = options.build_for(features, sorted(labels))
     return fit_files(model, table, target=target, drop=roles.drop or (), scheduler=scheduler)
+
+
+def write_table(columns: Mapping[str, Any], output: str | None) -> None:
+    write_batches([_beside_kept(pl.DataFrame(), (), columns)], output)
 
 
 def review_chances(frame: pl.DataFrame, labels: pl.Series) -> pl.Series | None:
@@ -234,10 +244,10 @@ def _refuse_picked(table: pl.DataFrame) -> None:
     )
 
 
-def _read_whole(data: str, options: ReadOptions) -> tuple[pl.DataFrame, ReadState]:
+def read_whole(data: str, options: ReadOptions, may_be_empty: bool = False) -> tuple[pl.DataFrame, ReadState]:
     state = ReadState(options)
     frame = pl.concat(_tracked(data, state, "Reading"))
-    require(frame.height, f"There are no rows in {source_name(data)}.")
+    require(frame.height or may_be_empty, f"There are no rows in {source_name(data)}.")
     return frame, state
 
 

@@ -23,7 +23,7 @@ class Prediction:
     amounts: Floats | None = None
     unsmoothed_p: Floats | None = None
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array | slice) -> Self:
         return replace(self, **{name: values[rows] for name, values in self._by_row().items()})
 
     @classmethod

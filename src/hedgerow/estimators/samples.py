@@ -66,6 +66,12 @@ def label_weights(review_chance: Any, labelled: Bools) -> Floats | None:
     """
     if review_chance is None:
         return None
+    chances = checked_chances(review_chance, labelled)
+    return np.asarray(chances.min(initial=1) / chances)
+
+
+def checked_chances(review_chance: Any, labelled: Bools) -> Floats:
+    """One number or a column, as a chance for each row. Only those of the ``labelled`` rows have to be given."""
     rows = len(labelled)
     with collected_notes():
         table = view(
@@ -77,7 +83,7 @@ def label_weights(review_chance: Any, labelled: Bools) -> Floats | None:
     chances = np.where(labelled | ((chances > 0) & (chances < 1)), chances, 1)
     if len(bad := np.flatnonzero(~((chances > 0) & (chances <= 1)))):
         raise RowError("The review chance of ", int(bad[0]), " must be above 0 and at most 1, since it has a label.")
-    return np.asarray(chances.min(initial=1) / chances)
+    return chances
 
 
 def picking_shown(p: Floats, pool: float, label: Any) -> str | None:

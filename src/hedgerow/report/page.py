@@ -49,13 +49,13 @@ def write_report(
     wanted = _cases(model, answer.always_in)
     workload = Workload.of(prediction, codes, wanted)
     figures = {
-        "calibration": _drawn(lambda ax: plots.plot_calibration(prediction, codes, ax)),
-        "composition": _drawn(lambda ax: plots.plot_set_composition(prediction, ax)),
-        "confidence": _drawn(lambda ax: plots.plot_confidence(prediction, codes, ax)),
+        "calibration": inline_plot(lambda ax: plots.plot_calibration(prediction, codes, ax)),
+        "composition": inline_plot(lambda ax: plots.plot_set_composition(prediction, ax)),
+        "confidence": inline_plot(lambda ax: plots.plot_confidence(prediction, codes, ax)),
     }
     if workload.cases:
-        figures["load"] = _drawn(lambda ax: plots.plot_review_load(prediction, codes, ax, wanted=wanted))
-    page = _template().render(
+        figures["load"] = inline_plot(lambda ax: plots.plot_review_load(prediction, codes, ax, wanted=wanted))
+    page = template("page.html").render(
         title=title,
         version=hedgerow.__version__,
         evaluation=evaluation,
@@ -85,7 +85,7 @@ def _cases(model: ConformalForestClassifier, always_in: list[Any]) -> list[Any]:
     return usable if model.wanted is not None or 2 * counts.max() > counts.sum() else usable[:1]
 
 
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hedgerow.report", "."),
         autoescape=True,
@@ -95,7 +95,7 @@ def _template() -> jinja2.Template:
     )
     environment.filters |= {"share": _share, "level": lambda share: f"{100 * share:.4g}%", "whole": "{:,.0f}".format}
     environment.filters["named"] = named
-    return environment.get_template("page.html")
+    return environment.get_template(name)
 
 
 def _share(share: float) -> str:
@@ -104,7 +104,7 @@ def _share(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
-def _drawn(plot: Callable[[Axes], Axes]) -> Markup:
+def inline_plot(plot: Callable[[Axes], Axes]) -> Markup:
     """A plot as inline SVG. matplotlib escapes its text."""
     file = io.BytesIO()
     save_plot(plot, (4.4, 3.4), file, "svg")

@@ -84,16 +84,16 @@ def group_codes(groups: Any) -> Ints:
     return _recode(found, np.argsort(np.argsort(first_rows)))
 
 
-def file_labels(column: "pl.Series") -> "pl.Series":
+def file_labels(column: "pl.Series", blanks: bool = False) -> "pl.Series":
     """A file's target column as text: as written, but for stray spaces, and ``1.0`` beside ``1``."""
     import polars as pl
 
-    found = _complete(cells_of(column), "label")
+    found = distinct(cells_of(column)) if blanks else _complete(cells_of(column), "label")
     texts = [cell_text(label) for label in found.values]
     respelt = _respelt_wholes(texts)
     texts = [respelt.get(text, text) for text in texts]
     spellings: dict[str, list[str]] = {}
-    for text in dict.fromkeys(texts):
+    for text in filter(None, dict.fromkeys(texts)):
         spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), []).append(text)
     _refuse_too_many(list(spellings), len(found))
     if (numbers := _as_numbers(list(spellings))) and len(numbers) > 20:
@@ -104,7 +104,7 @@ def file_labels(column: "pl.Series") -> "pl.Series":
             raise RowError(
                 f"The labels {listed(alike)} look like spellings of one class (see ", where, "); use one spelling."
             )
-    return pl.Series(column.name, texts, dtype=pl.String).gather(found.index)
+    return pl.Series(column.name, [text or None for text in texts], dtype=pl.String).gather(found.index)
 
 
 def _respelt_wholes(texts: list[str]) -> dict[str, str]:
