@@ -1,13 +1,16 @@
 import copy
 import json
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.stats import beta, binom
 
-from hedgerow import HedgerowError, HedgerowWarning, load
+from hedgerow import ConformalForestClassifier, HedgerowError, HedgerowWarning, RandomForest, load
 from hedgerow.analysis.drift import Monitor
 from hedgerow.analysis.drift.martingales import TAILS, Martingale, tail_cuts
+from hedgerow.core.errors import collected_notes
 from tests.analysis.worlds import CENTRES, draw, fitted
 
 
@@ -90,7 +93,7 @@ def test_several_runs_equal_one(tmp_path):
         resumed.update(X[part], y[part]).save(tmp_path / "state.json")
     assert whole.alarms and resumed.false_alarm == 0.05
     for one, several in zip(whole.watches, resumed.watches, strict=True):
-        assert vars(one) == pytest.approx(vars(several))
+        assert replace(one, evidence=pytest.approx(one.evidence)) == several
 
 
 def test_rows_that_were_seen_before_are_skipped():
@@ -123,3 +126,68 @@ def test_a_damaged_state_is_refused(tmp_path, damage):
 def test_a_reference_cannot_follow_monitored_rows():
     with pytest.raises(HedgerowError, match="before the first"):
         Monitor(fitted()).update(draw(0, 20)[0]).add_reference(draw(1, 20)[0])
+
+
+def test_ranks_and_cuts_do_not_pool_their_evidence():
+    bets = Martingale.start()
+    bets.bet(np.linspace(1, 0, 30) ** 2, np.ones((30, 4), bool), [0], 1e9)
+    reserve, capital = 1 / (1 + np.log1p(30 / 50)), np.exp(bets.log_bets)
+    ranks, cuts = capital[:2].sum() + reserve * 2 / 3, capital[2].sum() + reserve / 3
+    assert np.exp(bets.peak) == pytest.approx(max(ranks, cuts), rel=1e-12) != ranks + cuts
+
+
+def test_an_alarm_gives_its_row_among_all_rows_and_its_columns():
+    X, y = map(np.concatenate, zip(draw(0, 2500), disguised(1, 1500), strict=True))
+    (alarm,) = Monitor(fitted()).update(X, y).alarms
+    assert y[alarm.alarm_row - 1] == 1 and alarm.columns == ("'x0' (lower)", "'x1' (lower)")
+    assert [len(Monitor(fitted()).update(X[:end], y[:end]).alarms) for end in alarm.alarm_row + np.array([-1, 0])] == [
+        0,
+        1,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (pl.lit("b").alias("kind"), "'kind' (another mix)"),
+        (pl.when(pl.col("noise") > 0).then("noise"), "'noise' (blank more often)"),
+        (pl.col("noise") * 5, "'noise' (more spread out)"),
+    ],
+)
+def test_each_kind_of_change_is_named_but_later_dates_are_not(change, named):
+    X, y = draw(0, 3000)
+    random = np.random.default_rng(1)
+    table = pl.DataFrame({"size": X[:, 0], "noise": X[:, 2], "kind": random.choice(list("abc"), 3000)})
+    table = table.with_columns(day=pl.int_range(3000).cast(pl.Date))
+    model = ConformalForestClassifier(RandomForest(n_estimators=30), time=False, random_state=0)
+    monitor = Monitor(model.fit(table[:1000], y[:1000]))
+    with collected_notes():
+        monitor.update(table[1000:2000]).update(table[2000:].with_columns(change, size=pl.col("size") + 1.5))
+    assert named in monitor.alarms[0].columns and not any("day" in each for each in monitor.alarms[0].columns)
+
+
+def test_blank_labels_are_unlabelled_rows_until_they_are_filled_in():
+    X, y = draw(0, 600)
+    with pytest.warns(HedgerowWarning, match="200 row.*not yet known"):
+        monitor = Monitor(fitted()).update(X, np.where(np.arange(600) % 3, y, np.nan))
+    assert [watch.rows for watch in monitor.watches[2:]] == [400, 200, 200]
+    with pytest.warns(HedgerowWarning, match="400 row.*seen them"):
+        assert [watch.rows for watch in monitor.update(X, y).watches[2:]] == [600, 200, 200]
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_training_rows_are_no_reference(labelled):
+    (X, y), order = draw(0, 1500), np.random.default_rng(0).permutation(1500)
+    monitor = Monitor(ConformalForestClassifier(random_state=0).fit(X[:1000], y[:1000]))
+    with pytest.warns(HedgerowWarning, match="1,000 row"):
+        monitor.add_reference(X[order], y[order] if labelled else None)
+    assert monitor.state.martingales[-1].counts.sum() == 500
+
+
+def test_a_state_of_the_first_format_goes_on(tmp_path):
+    Monitor(fitted()).update(*draw(0, 300)).save(path := tmp_path / "state.json")
+    kept = {name: value for name, value in json.loads(path.read_text()).items() if name in ("martingales", "seen")}
+    path.write_text(json.dumps(kept | {"format": "hedgerow monitor 1", "model": "0" * 64, "false_alarm": 0.01}))
+    with pytest.warns(HedgerowWarning, match="earlier release"):
+        monitor = Monitor.load(path, fitted())
+    assert monitor.update(*draw(1, 100)).watches[2].rows == monitor.state.rows == 400

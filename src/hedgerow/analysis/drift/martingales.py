@@ -93,9 +93,10 @@ class Martingale:
         growth = np.cumsum(gains, axis=0)
         paid_in = np.logaddexp.accumulate(np.concatenate([self.log_bets[None], added - (growth - gains)]), axis=0)
         bets = growth + paid_in[1:]
-        flat = np.column_stack([bets.reshape(len(hits), -1), np.log(reserve[1:])])
-        largest = flat.max(axis=1)
-        totals = largest + np.log(np.exp(flat - largest[:, None]).sum(axis=1))
+        # The bets on ranks are a martingale given the earlier ranks alone; those on the cuts are a supermartingale
+        # given the earlier rows. Their sum need be neither, so each is judged alone. They start at 2/3 and 1/3, so by
+        # Ville's inequality and a union bound, either ever reaches the limit with a chance of at most 1 / limit.
+        totals = np.maximum(_log_total(bets[:, :2], reserve[1:] * 2 / 3), _log_total(bets[:, 2:], reserve[1:] / 3))
         if not self.alarm and totals.max() >= np.log(limit):
             first = int(np.argmax(totals >= np.log(limit)))
             self.alarm, self.kind = self.rows + first + 1, int(bets[first].max(axis=(1, 2)).argmax())
@@ -104,6 +105,12 @@ class Martingale:
             self.rows + len(hits),
             max(self.peak, float(totals.max())),
         )
+
+
+def _log_total(log_bets: Floats, reserve: Floats) -> Floats:
+    flat = np.column_stack([log_bets.reshape(len(reserve), -1), np.log(reserve)])
+    largest = flat.max(axis=1)
+    return np.asarray(largest + np.log(np.exp(flat - largest[:, None]).sum(axis=1)))
 
 
 def _cells(values: Floats) -> Ints:

@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,9 +7,9 @@ from typer import Exit, Option
 
 from hedgerow.cli.options import NEEDS_ATTENTION, Inputs, Json, KnownTarget
 from hedgerow.cli.printing import level, print_json, print_table, print_text
-from hedgerow.core.errors import require
+from hedgerow.core.errors import require, rows_from
 from hedgerow.encoding.options import ReadState
-from hedgerow.tables.atomic import refuse_overwrite
+from hedgerow.tables.atomic import locked, refuse_overwrite
 
 if TYPE_CHECKING:
     from hedgerow import ConformalForestClassifier
@@ -28,32 +29,55 @@ def monitor(
     as_json: Json = False,
     inputs: Inputs,
 ) -> None:
-    """Watch new rows for drift. The exit status is 3 once an alarm has fired.
+    """Test new rows for drift. The exit status is 3 once an alarm has fired.
 
-    A table with the target column is watched class by class, and any other as unlabelled rows.
+    Rows with a label are tested class by class, and the others together.
     """
+    import numpy as np
+
     from hedgerow.encoding.containers import view
-    from hedgerow.tables.reading import read_table
+    from hedgerow.estimators.samples import partial_codes
+    from hedgerow.tables.reading import read_table, source_name
 
     if state is not None:
         refuse_overwrite(state, [inputs.model_path, inputs.data, *filter(None, [reference])])
-    job = inputs.open()
-    monitor = _resumed(job.model, state, false_alarm)
-    if reference is not None:
-        past = read_table(reference, reading := ReadState(job.options))
-        monitor.add_reference(view(past, reading), job.labels_if_any(past, target if target in past.columns else None))
-    for batch, rows in job.batches():
-        labels = job.labels_if_any(batch, target)
-        monitor.update_rows(rows, None if labels is None else job.codes(labels))
-    if state is not None:
-        monitor.save(state)
+    job, start = inputs.open(), 0
+    with nullcontext() if state is None else locked(state):
+        monitor = _resumed(job.model, state, false_alarm)
+        if reference is not None:
+            past = read_table(reference, reading := ReadState(job.options))
+            labels = job.labels_if_any(past, target if target in past.columns else None)
+            monitor.add_reference(view(past, reading), labels)
+        for batch, rows in job.batches():
+            labels = job.labels_if_any(batch, target)
+            with rows_from(start):
+                codes = None if labels is None else partial_codes(job.model.classes_, labels)
+            monitor.update_rows(rows, codes, source_name(job.data), start + np.arange(len(rows)))
+            start += len(rows)
+        if state is not None:
+            monitor.save(state)
     if as_json:
-        watches = [asdict(watch) for watch in monitor.watches]
+        origins = {place: {"table": own.table, "table_row": own.row} for place, own in monitor.state.origins.items()}
+        none = {"table": None, "table_row": None}
+        watches = [asdict(watch) | origins.get(place, none) for place, watch in enumerate(monitor.watches)]
         print_json({"drift": bool(monitor.alarms), "false_alarm": monitor.false_alarm, "watches": watches})
     else:
         _print_watches(monitor)
     if monitor.alarms:
         raise Exit(NEEDS_ATTENTION)
+
+
+def alarm_sentences(monitor: "Monitor") -> list[str]:
+    """For each alarm: where it fired, what changed, and the columns that moved."""
+    sentences = []
+    for place, watch in enumerate(monitor.watches):
+        if watch.alarm_row:
+            origin = monitor.state.origins.get(place)
+            where = f"row {origin.row:,} of {origin.table or 'its table'}" if origin else f"its row {watch.alarm_row:,}"
+            moved = f" Columns that moved: {', '.join(watch.columns)}." if watch.columns else ""
+            subject = "the rows' features" if place > len(monitor.state.martingales) - 3 else watch.name
+            sentences.append(f"Drift in {subject}, at {where}: {watch.finding}.{moved}")
+    return sentences
 
 
 def _resumed(model: "ConformalForestClassifier", state: str | None, false_alarm: float | None) -> "Monitor":
@@ -70,13 +94,11 @@ def _resumed(model: "ConformalForestClassifier", state: str | None, false_alarm:
 
 
 def _print_watches(monitor: "Monitor") -> None:
-    for watch in monitor.alarms:
-        print_text(f"Drift in {watch.name}, at its row {watch.alarm_row:,}: {watch.finding}.")
-    if not monitor.alarms:
-        print_text("No drift found.")
+    for sentence in alarm_sentences(monitor) or ["No drift found."]:
+        print_text(sentence)
     print_text()
     print_table(
-        ("watch", "rows so far", "evidence", "state"),
+        ("test", "rows so far", "evidence", "state"),
         [
             (watch.name, f"{watch.rows:,}", f"{watch.evidence:.2f}", "ALARM" if watch.alarm_row else "quiet")
             for watch in monitor.watches
@@ -85,6 +107,6 @@ def _print_watches(monitor: "Monitor") -> None:
     )
     print_text()
     print_text(
-        f"An alarm fires when its evidence reaches 1. Without drift, the chance that any ever does is at most "
-        f"{level(monitor.false_alarm)}."
+        f"An alarm fires when its evidence reaches 1. If rows are independent and nothing changes, the chance that any "
+        f"ever does is at most {level(monitor.false_alarm)}."
     )
