@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hedgerow import HedgerowError
+from hedgerow import ConformalForestClassifier, HedgerowError
 from hedgerow.analysis.shortlist import shortlist
 from hedgerow.analysis.triage import triage
 from hedgerow.estimators.prediction import Prediction
@@ -89,3 +89,22 @@ def test_marginal_models_and_empty_tables_are_refused(tool):
         tool(fitted(conditional="marginal"), draw(0, 5)[0])
     with pytest.raises(HedgerowError, match="no rows"):
         tool(fitted(), np.empty((0, 4)))
+
+
+def test_the_budget_covers_the_audit_sample():
+    X = draw(1, 2000)[0]
+    result = triage(fitted(), X, budget=0.1, audit=0.05, random_state=0)
+    assert 185 <= result.counts["review"] <= 200 and result.within_budget and result.audited.sum() > 80
+    assert np.array_equal(result.columns()["review_chance"] < 1, (result.decisions == "accept") | result.audited)
+    assert result.miss_rate > triage(fitted(), X, budget=0.1).miss_rate
+    with pytest.raises(HedgerowError, match="use up the budget"):
+        triage(fitted(), X, budget=0.05, audit=0.05)
+
+
+def test_the_statement_is_about_what_the_model_promises():
+    X, y = draw(0, 1200)
+    grouped = ConformalForestClassifier(random_state=0).fit(X, y, np.arange(1200) // 2)
+    ordered = ConformalForestClassifier(random_state=0, time=3).fit(X, y)
+    assert "at most" in str(triage(grouped, X)) and "each counting once" in str(triage(grouped, X))
+    for result in (triage(grouped, X, budget=0.1), triage(ordered, X)):
+        assert "at most" not in str(result) and "estimates" in str(result)

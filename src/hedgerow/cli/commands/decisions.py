@@ -11,6 +11,9 @@ WantedLabels = Annotated[
     list[str] | None,
     Option("--wanted", metavar="LABEL", help="A class to catch. Repeatable. Default: all but the commonest."),
 ]
+Audit = Annotated[
+    float | None, Option(metavar="SHARE", help="Also review this share of the accepted rows, drawn at random.")
+]
 
 
 def triage(
@@ -22,6 +25,7 @@ def triage(
     false_flags: Annotated[
         float, Option(metavar="SHARE", help="The share of another class that may be flagged; 0 flags nothing.")
     ] = 0.01,
+    audit: Audit = None,
     wanted: WantedLabels = None,
     output: Output = None,
     keep: Keep = None,
@@ -36,9 +40,8 @@ def triage(
 
     job = inputs.open(output)
     table = job.score(keep or ())
-    result = triage(
-        job.model, table.prediction, budget=budget, miss_rate=miss_rate, wanted=wanted or None, false_flags=false_flags
-    )
+    rates = {"budget": budget, "miss_rate": miss_rate, "audit": audit}
+    result = triage(job.model, table.prediction, wanted=wanted or None, false_flags=false_flags, **rates)
     job.write(table.kept, result.columns())
     for line in str(result).splitlines():
         print_note(line)
