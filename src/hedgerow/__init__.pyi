@@ -13,6 +13,8 @@ from .analysis.probabilities import Probabilities as Probabilities
 from .analysis.proximity import proximity_map as proximity_map
 from .analysis.shortlist import shortlist as shortlist
 from .analysis.splits import random_splits as random_splits
+from .analysis.tracking import Tracker as Tracker
+from .analysis.tracking.backtesting import backtest as backtest
 from .analysis.triage import triage as triage
 from .analysis.trial import Trial as Trial
 from .conformal.guarantees import Guarantee as Guarantee
@@ -49,6 +51,7 @@ from .estimators.prediction import Prediction as Prediction
 from .estimators.random_forest import RandomForest as RandomForest
 from .metrics.evaluation import evaluate as evaluate
 from .modelfile import load as load
+from .report.backtest import write_backtest_report as write_backtest_report
 from .report.page import write_report as write_report
 from .tables.labels import label_codes as label_codes
 from .tables.reading import ReadOptions as ReadOptions

@@ -1,5 +1,6 @@
 """Every plot, in one place. Each draws on the matplotlib axes that it is given, and returns them."""
 
+from hedgerow.report.backtest import plot_backtest
 from hedgerow.report.comparison import plot_comparison
 from hedgerow.report.curves import (
     plot_accuracy_against_confidence,
@@ -11,6 +12,7 @@ from hedgerow.report.proximity_map import plot_proximity_map, save_proximity_map
 
 __all__ = [
     "plot_accuracy_against_confidence",
+    "plot_backtest",
     "plot_calibration",
     "plot_comparison",
     "plot_confidence",

@@ -12,13 +12,13 @@ import typer
 from typer.core import TyperCommand
 
 import hedgerow
-from hedgerow.cli.commands import compare, decisions, demo, explain, info, monitor, scoring, training
+from hedgerow.cli.commands import compare, decisions, demo, explain, info, monitor, scoring, tracking, training
 from hedgerow.cli.printing import print_note
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(demo.demo, training.fit, scoring.predict, scoring.evaluate, info.info),
     *(compare.compare, decisions.triage, decisions.shortlist, explain.explain, scoring.probabilities),
-    *(monitor.monitor, training.update, decisions.suggest),
+    *(tracking.backtest, tracking.track, monitor.monitor, training.update, decisions.suggest),
 )
 
 

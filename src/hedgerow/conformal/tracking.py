@@ -1,0 +1,196 @@
+"""Move each class's level with the labels that arrive, so that its long-run miss rate is bounded on any sequence.
+
+After Gibbs and Candes (2021). Every array has an entry, or a column, for each class. docs/tracking.md says how the
+constants were chosen; the bound holds whatever they are.
+"""
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hedgerow.conformal.measures.votes import Probability
+from hedgerow.conformal.pools.base import Examples, Scoring
+from hedgerow.conformal.pools.scores import ScorePool
+from hedgerow.conformal.pvalues import p_values
+from hedgerow.core.types import Bools, Floats, Ints
+
+# A class keeps the scores of this many labelled rows. Beside them, the model's own p-value counts as so many rows.
+RECENT_ROWS, MODEL_ROWS = 2000, 20
+# The debt that divides the level by e, and the debt that sets it to 0: so many misses, plus so many times the square
+# root of the misses allowed, which is about how far chance alone moves their count.
+_STEP, _LIMIT = (3.0, 1.0), (20.0, 2.0)
+# Misses that were saved earlier can raise the level to this many times alpha.
+_HIGHEST = 2.0
+
+
+@dataclass
+class Totals:
+    """Sums over each class's labelled rows. A row's weight is its amount, or 1, over its chance of being labelled."""
+
+    rows: Floats
+    weight: Floats
+    weight_squares: Floats
+    weighted_amounts: Floats
+    missed: Floats
+    missed_squares: Floats
+    allowed: Floats
+
+    @classmethod
+    def zeros(cls, classes: int) -> Self:
+        return cls(*np.zeros((len(fields(cls)), classes)))
+
+    def add(self, labels: Ints, missed: Bools, amounts: Floats, weights: Floats, alphas: Floats, sign: int) -> None:
+        """Count rows or, with a ``sign`` of -1, take them back."""
+        parts = (None, weights, weights**2, weights * amounts, weights * missed, weights**2 * missed, weights * alphas)
+        for total, part in zip(vars(self).values(), parts, strict=True):
+            np.maximum(total + sign * np.bincount(labels, part, len(total)), 0, out=total)
+
+    def in_misses(self, constants: tuple[float, float]) -> Floats:
+        """The weight of a number of typical misses. It grows like the square root of the rows, at most."""
+        typical = np.maximum(ratio(self.weight_squares, self.weight), ratio(self.missed_squares, self.missed))
+        return np.asarray(constants[0] * typical + constants[1] * np.sqrt(self.allowed * typical))
+
+
+class Recent(NamedTuple):
+    """Labelled rows: when each was scored, its class, its score under that class, and its weight."""
+
+    serials: Ints
+    labels: Ints
+    scores: Floats
+    weights: Floats
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
+
+    def take(self, which: Ints | Bools | slice) -> "Recent":
+        return Recent._make(own[which] for own in self)
+
+    def joined(self, later: "Recent") -> "Recent":
+        """Each class's rows that were scored last, in whatever order their labels came."""
+        both = Recent._make(map(np.concatenate, zip(self, later, strict=True)))
+        order = np.lexsort((both.serials, both.labels))
+        ends = np.bincount(both.labels).cumsum()[both.labels[order]]
+        return both.take(order[ends - np.arange(len(order)) <= RECENT_ROWS])
+
+
+@dataclass
+class Track:
+    """The levels of one segment, and all that they follow.
+
+    The bound. A class's *debt* is its missed weight less alpha times its labelled weight, plus any savings that were
+    ``forfeited``. While the debt is above the class's ``limit`` the level is 0, and no row that is scored then is
+    missed. Take the last time that a row was scored at a level above 0. The debt was within the limit then. It has
+    since risen only by (1 - alpha) w for a miss that was awaiting its label at that time, and by alpha w for a row
+    that a correction took out of the class; forfeiting stops at a debt of 0. ``ceiling`` is that limit plus those
+    rises, and ``allowance`` is the highest that it has been. So at every moment, whatever the rows, scores and delays,
+
+        missed / weight <= alpha + allowance / weight
+        allowance <= highest limit + (1 - alpha) (most weight ever awaiting a label) + alpha (weight corrected)
+
+    Nothing else about the level enters, so below the limit it is free to be gentle.
+    """
+
+    totals: Totals
+    forfeited: Floats
+    ceiling: Floats
+    allowance: Floats
+    recent: Recent = field(default_factory=Recent.empty)
+
+    @classmethod
+    def start(cls, classes: int) -> Self:
+        return cls(Totals.zeros(classes), *np.zeros((3, classes)))
+
+    def widened(self, classes: int) -> "Track":
+        """The same with further classes, of which nothing is known."""
+        old = (*vars(self.totals).values(), self.forfeited, self.ceiling, self.allowance)
+        *totals, forfeited, ceiling, allowance = (np.pad(own, (0, classes - len(own))) for own in old)
+        return Track(Totals(*totals), forfeited, ceiling, allowance, self.recent)
+
+    @property
+    def debt(self) -> Floats:
+        return self.totals.missed - self.totals.allowed + self.forfeited
+
+    @property
+    def limit(self) -> Floats:
+        return self.totals.in_misses(_LIMIT)
+
+    def rule(self, alphas: Floats, partial: Bools) -> "Rule":
+        """How rows are judged until the next label. A class whose labels are ``partial`` only ever gains rows."""
+        sizes, limit = np.bincount(self.recent.labels, minlength=len(alphas)), self.limit
+        steps = np.minimum(-ratio(self.debt, self.totals.in_misses(_STEP)), np.log(np.where(partial, 1, _HIGHEST)))
+        # Rows beyond all recent ones stay out until the limit, as a label in every set is the dearest way to repay.
+        lowest = np.minimum(alphas, 2 / (sizes + MODEL_ROWS))
+        levels = np.clip(alphas * np.exp(steps), lowest, (1 + alphas) / 2) * (self.debt <= limit)
+        return Rule(alphas, levels, limit, partial, sizes / (sizes + MODEL_ROWS), self.recent)
+
+    def scored_by(self, rule: "Rule") -> None:
+        """Rows are being scored, which starts the ceiling afresh for each class that can be left out."""
+        np.copyto(self.ceiling, rule.limit, where=rule.levels > 0)
+        np.maximum(self.allowance, self.ceiling, out=self.allowance)
+
+    def count(self, rows: Recent, missed: Bools, amounts: Floats, alphas: Floats, sign: int = 1) -> None:
+        """Take labelled rows or, with a ``sign`` of -1, take back some that were counted."""
+        self.totals.add(rows.labels, missed, amounts, rows.weights, alphas, sign)
+        rises = np.maximum(sign * rows.weights * (missed - alphas), 0)
+        self.ceiling += np.bincount(rows.labels, rises, len(self.ceiling))
+        np.maximum(self.allowance, self.ceiling, out=self.allowance)
+        if sign > 0:
+            self.recent = self.recent.joined(rows.take(~np.isnan(rows.scores)))
+        else:
+            self.recent = self.recent.take(~np.isin(self.recent.serials, rows.serials))
+
+    def forfeit(self, classes: Bools) -> None:
+        """Give up the savings of classes whose misses go unseen, since those savings are not real."""
+        self.forfeited += np.where(classes, np.maximum(-self.debt, 0), 0)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Each class's level, and the ``recent`` scores that make up a share ``trust`` of its p-values."""
+
+    alphas: Floats
+    levels: Floats
+    limit: Floats
+    partial: Bools
+    trust: Floats
+    recent: Recent
+
+    def p_values(self, model_p: Floats, scores: Floats, amounts: Floats | None) -> Floats:
+        """P-values on a scale that puts each class's level at its alpha, so that a set is still p > alpha."""
+        pool, scoring = self._pool
+        p = model_p + self.trust * (p_values(pool.rank_scores(scores, scoring), amounts=amounts) - model_p)
+        np.maximum(p, model_p, out=p, where=self.partial)
+        cut, below, above, just_over = self._scale
+        inside = np.maximum(1 - (1 - p) * above, just_over)
+        return np.where(p > cut, inside, np.minimum(p * below, self.alphas))
+
+    @cached_property
+    def _pool(self) -> tuple[ScorePool, Scoring]:
+        rows, classes = self.recent, len(self.alphas)
+        examples = Examples(rows.scores, rows.labels, np.column_stack([rows.weights] * 2))
+        return ScorePool.of(examples, classes), Scoring(Probability(), False, np.arange(classes))
+
+    @cached_property
+    def _scale(self) -> tuple[Floats, ...]:
+        alphas, levels = self.alphas, self.levels
+        cut = np.where(levels > 0, levels, -1)
+        return cut, ratio(alphas, levels), (1 - alphas) / (1 - levels), np.nextafter(alphas, 1)
+
+
+def is_partial(sets: Bools, labelled: Floats) -> Bools:
+    """For each class, whether rows that lack it in their set get labels clearly less often than rows that have it.
+
+    Its misses are then undercounted. ``labelled`` is 0 for a row without a label, else the rows that it stands for.
+    """
+    inside, squares = labelled @ sets, np.square(labelled)
+    expected = ratio(inside, sets.sum(axis=0)) * (~sets).sum(axis=0)
+    variance = np.maximum(expected, squares @ ~sets) + ratio(expected, inside) ** 2 * (squares @ sets)
+    return np.asarray(labelled @ ~sets < 0.9 * expected - 3 * np.sqrt(variance))
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """A quotient that is 0 where there is nothing to divide by."""
+    return np.asarray(np.divide(above, below, out=np.zeros(len(above)), where=below > 0))
