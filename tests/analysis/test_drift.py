@@ -130,8 +130,8 @@ def test_a_reference_cannot_follow_monitored_rows():
 
 def test_ranks_and_cuts_do_not_pool_their_evidence():
     bets = Martingale.start()
-    bets.bet(np.linspace(1, 0, 30) ** 2, np.ones((30, 4), bool), [0], 1e9)
-    reserve, capital = 1 / (1 + np.log1p(30 / 50)), np.exp(bets.log_bets)
+    bets.bet(np.linspace(1, 0, 8) ** 2, np.ones((8, 1)) < 11 * TAILS, [0], 1e9)
+    reserve, capital = 1 / (1 + np.log1p(8 / 50)), np.exp(bets.log_bets)
     ranks, cuts = capital[:2].sum() + reserve * 2 / 3, capital[2].sum() + reserve / 3
     assert np.exp(bets.peak) == pytest.approx(max(ranks, cuts), rel=1e-12) != ranks + cuts
 
