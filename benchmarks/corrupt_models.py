@@ -13,7 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
-from hedgerow import ConformalForestClassifier, HedgerowError, KProx, LocalClusters, NumProxShare, RandomForest, load
+from hedgerow import (
+    ConformalForestClassifier,
+    HedgerowError,
+    KProx,
+    LocalClusters,
+    NumProxShare,
+    Precomputed,
+    RandomForest,
+    load,
+)
 
 MOST_BYTES = 2**28
 MOST_SECONDS = 300
@@ -27,6 +36,11 @@ KINDS = {
     "local_clusters": {"forest": LocalClusters(forest=_FEW), "measure": NumProxShare({"ok": 0.3}), "folds": 2},
     "transductive": {"calibration": "transductive", "measure": "relProx"},
     "local": {"calibration": "local"},
+    "precomputed": {"forest": Precomputed({"fraud": "amount"}), "weight": "paid"},
+    "weighted_margin": {"measure": "margin", "weight": "paid", "segments": ["city", "web"]},
+    "clustered": {"measure": "RAPS", "conditional": "clustered", "wanted": "ok", "prevalence": {"fraud": 0.1}},
+    "ordered": {"forest": None, "time": "day"},
+    "few_groups": {"groups": "site"},
 }
 _ODD_VALUES = [None, True, -1, 0, 1, 2, 255, 2**31 - 1, 2**63, 10**30, 0.5, -1e300, float("nan"), "", "oob", [], {}]
 _ODD_TYPES = ["?", "i1", "u1", "i2", "i4", "u4", "i8", ">i8", "u8", "f4", "f8", "c16", "U3", "O"]
@@ -39,6 +53,10 @@ def example_table(rows: int, seed: int) -> tuple[dict[str, list], list[str]]:
         "amount": random.normal(y).round(2).tolist(),
         "age": np.where(random.random(rows) < 0.2, np.nan, random.integers(5, size=rows) + y).tolist(),
         "city": random.choice(["Oslo", "Rome"], rows).tolist(),
+        "paid": random.exponential(size=rows).round(2).tolist(),
+        "web": (random.random(rows) < 0.5).tolist(),
+        "day": [f"2024-01-{day:02}" for day in random.integers(1, 29, rows)],
+        "site": (4 * seed + random.integers(4, size=rows)).tolist(),
     }
     return X, [("ok", "fraud")[label] for label in y]
 

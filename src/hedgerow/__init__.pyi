@@ -38,6 +38,7 @@ from .conformal.schemes.held_out import Split as Split
 from .conformal.schemes.oob import OutOfBag as OutOfBag
 from .conformal.schemes.regrowing import Local as Local
 from .conformal.schemes.regrowing import Transductive as Transductive
+from .conformal.units.seen import SeenRowsError as SeenRowsError
 from .core.errors import HedgerowError as HedgerowError
 from .core.errors import HedgerowWarning as HedgerowWarning
 from .core.errors import RowError as RowError

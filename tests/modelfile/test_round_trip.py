@@ -153,15 +153,10 @@ def test_what_needs_code_is_refused_and_the_old_file_stays(settings, labels, mes
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", sorted(file.stem for file in VERSION_1.glob("*.hedgerow")))
 def test_files_of_version_1_keep_their_p_values(kind):
-    model = load(VERSION_1 / f"{kind}.hedgerow")
-    if model.calibration_.keeps_rows:  # It holds rows and no trees, so its answers are those of today's grower.
-        X = example_table(8, 1)[0]
-        expected = example_model(kind).predict_p(X)
-    else:
-        X = pd.read_csv(VERSION_1 / "expected.csv").query("model == @kind")
-        expected = X[["p_fraud", "p_ok"]]
+    model, X = load(VERSION_1 / f"{kind}.hedgerow"), pd.read_csv(VERSION_1 / "expected.csv").query("model == @kind")
+    expected = X[["p_fraud", "p_ok"]]
     assert len(expected) == 8
     np.testing.assert_allclose(model.predict_p(X), expected, rtol=1e-12)
     assert model.metadata == {"target": "label"}

@@ -92,7 +92,7 @@ def picking_shown(p: Floats, pool: float, label: Any) -> str | None:
     Those of a fair sample are spread evenly up to 1. Drift thins them out gradually, but picking cuts them off.
     """
     top = p.max(initial=0)
-    if len(p) < 20 or top > 0.9 or np.mean(p > 0.8 * top) < 0.1 or len(np.unique(p)) < 10:
+    if len(p) < 20 or top > 0.9 or np.mean(p > 0.8 * np.quantile(p, 0.98)) < 0.1 or len(np.unique(p)) < 10:
         return None
     # The chance that none of the new rows is among the most ordinary of the pool's.
     if binom.pmf(0, int((1 - top) * pool), len(p) / (len(p) + pool)) > 1e-8:

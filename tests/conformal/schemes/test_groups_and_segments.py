@@ -93,6 +93,7 @@ def test_an_unknown_segment_gets_every_label_but_still_a_sensible_prediction(cal
     assert result.labels.tolist() == [0, 1]
 
 
+@pytest.mark.filterwarnings("ignore:.*not new to the model")
 def test_several_columns_make_the_segments_of_their_combinations():
     X, y = claims((600, 300))
     X, y = X[:894].assign(web=np.arange(894) % 2 == 0), y[:894]

@@ -59,14 +59,19 @@ def _copy_factor(sizes: Ints, improbable: Bools, others: list[Ints]) -> float:
     if 2 * improbable.sum() >= len(sizes):
         return float(np.median(sizes[improbable]))
     if len(sizes) < 8:
-        everywhere = np.concatenate([sizes, *others])
-        return float(np.gcd.reduce(everywhere)) if len(everywhere) >= 8 else 1.0
+        return _shared_factor(np.concatenate([sizes, *others]))
     # Repeats that another class does not have, although it has about as many rows, come from oversampling.
     natural = min(
         (np.median(other) * max(1, sizes.sum() / other.sum()) for other in others if len(other) >= 8), default=np.inf
     )
     usual = float(np.median(sizes))
-    return usual if usual >= 3 * natural else float(np.gcd.reduce(sizes))
+    return usual if usual >= 3 * natural else _shared_factor(sizes)
+
+
+def _shared_factor(sizes: Ints) -> float:
+    """The greatest divisor of all the sizes, unless they are so few that they could share it by chance."""
+    factor = float(np.gcd.reduce(sizes))
+    return factor if (len(sizes) - 1) * math.log10(factor) >= 4 else 1.0
 
 
 def _improbable(distinct: Rows, repeated: Bools) -> Bools:

@@ -1,6 +1,6 @@
 """Know rows, groups and whole tables again, from a few bits for each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self, cast
 
 import numpy as np
@@ -22,7 +22,7 @@ class Seen(Part):
 
     A hash holds no label, and no row can be worked out from it. Where the possible rows are so few that all could be
     tried, hashes are cut to ``bits`` at which every other guess matches, and only a whole batch can be recognised.
-    ``repeat_chance`` is how often a new row equals any earlier one, and ``match_chance`` one of ``rows``.
+    Of the ``count`` rows, ``repeated`` equal another. About ``twice`` / ``count`` of new rows equal one of ``rows``.
     """
 
     rows: Array
@@ -30,8 +30,9 @@ class Seen(Part):
     groups: Array
     tables: Array
     bits: int
-    repeat_chance: float
-    match_chance: float
+    count: int
+    repeated: int
+    twice: float
 
     @classmethod
     def of(cls, given: Sample, distinct: Sample, bits: int | None = None, scores: bool = False) -> Self:
@@ -44,9 +45,8 @@ class Seen(Part):
         # Good and Turing: new rows meet a value that was drawn once as often as values were drawn twice.
         information, rows = _information(distinct.rows), max(1, len(distinct))
         twice = 2 * (counts == 2).sum() + (2 if repeats.any() else min(0.25, rows**2 * 2 ** (-information / 2)))
-        match_chance = float(twice) / rows
         if bits is None:
-            guessable = match_chance > _MOST_CHANCE or not (scores or information >= 40)
+            guessable = twice / rows > _MOST_CHANCE or not (scores or information >= 40)
             bits = min(_FULL_BITS, len(values).bit_length() + 1) if guessable else _FULL_BITS
         common = _cut(values[repeats], bits)
         return cls(
@@ -55,15 +55,20 @@ class Seen(Part):
             _cut(np.empty(0, np.uint64) if given.group_keys is None else given.group_keys, _FULL_BITS),
             _checksum(given),
             bits,
-            float(counts[repeats].sum()) / rows,
-            match_chance,
+            rows,
+            int(counts[repeats].sum()),
+            float(twice),
         )
 
     def joined(self, later: "Seen") -> "Seen":
         common = np.union1d(self.common, later.common)
         rows, groups = np.setdiff1d(np.union1d(self.rows, later.rows), common), np.union1d(self.groups, later.groups)
         tables = np.append(self.tables, later.tables)[-_MOST_TABLES:]
-        return replace(self, rows=rows, common=common, groups=groups, tables=tables)
+        count, pairs = self.count + later.count, len(np.intersect1d(self.rows, later.rows, True))
+        # Rows that stood alone in their own table, and no longer do.
+        met = len(self.rows) + len(later.rows) - len(rows) + pairs
+        repeated = min(count, self.repeated + later.repeated + met)
+        return Seen(rows, common, groups, tables, self.bits, count, repeated, self.twice + later.twice + 2 * pairs)
 
     def known_groups(self, sample: Sample) -> Bools:
         keys = sample.group_keys
@@ -75,14 +80,17 @@ class Seen(Part):
             return np.ones(len(sample), bool)
         prints = cast(Array, sample.fingerprints)
         known, common = _among(prints, self.rows, self.bits), _among(prints, self.common, self.bits)
-        if self.bits == _FULL_BITS and known.any() and pdtrc(known.sum() - 1, self.match_chance * len(sample)) < 1e-3:
+        by_chance = len(sample) * self.twice / self.count
+        if self.bits == _FULL_BITS and known.any() and pdtrc(known.sum() - 1, by_chance) < 1e-3:
             # Old rows have brought their share of the common values with them.
             for own in members(sample.labels, sample.n_classes):
                 old = known[own].sum() / max(1, (~common[own]).sum())
                 known[own[common[own]][: round(old * common[own].sum())]] = True
             return known
         new = np.count_nonzero(~known & ~common)
-        expected = len(sample) * (1 - self.repeat_chance) * (1 - (len(self.rows) + len(self.common)) / 2**self.bits)
+        expected = (
+            len(sample) * (1 - self.repeated / self.count) * (1 - (len(self.rows) + len(self.common)) / 2**self.bits)
+        )
         if new < expected / 2 and pdtr(new, expected) < 1e-6:
             raise SeenRowsError(round(len(sample) * (1 - new / expected)))
         return np.zeros(len(sample), bool)
@@ -92,6 +100,7 @@ class Seen(Part):
             expect("hashes", hashes, np.uint32, (None,))
         expect("checksums", self.tables, np.uint64, (None,))
         require(0 < self.bits <= _FULL_BITS, "the hashes have an unknown length")
+        require(0 <= self.repeated <= self.count < 2**50 and self.count > 0, "the count of seen rows is out of range")
 
 
 class SeenRowsError(HedgerowError):
