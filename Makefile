@@ -24,7 +24,8 @@ benchmarks: .venv/has-benchmarks
 	$(BIN)/python -m benchmarks.papers_speed
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.extremes
-	$(if $(DATA),$(BIN)/python -m benchmarks.efficiency $(WITH_DATA))
+	$(BIN)/python -m benchmarks.agreement
+	$(if $(DATA),for name in efficiency pitfalls feed ordered tracking; do $(BIN)/python -m benchmarks.$$name $(WITH_DATA); done)
 
 .venv/has-core: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
@@ -17,10 +18,10 @@ from benchmarks.audit import scenarios
 from benchmarks.audit.scenarios import OVERLAP, Customers, RandomSplit, Simulation
 from benchmarks.audit.trials import Case
 from benchmarks.tables import MANY_CLASS_TABLES, RARE_EVENT_TABLES, load_table
-from hedgerow import LocalClusters, RandomForest
+from hedgerow import LocalClusters, Precomputed, RandomForest, VoteMeasure
 from hedgerow.conformal.measures import MEASURES
 
-VOTES = ("probability", "rfP")
+VOTES = [name for name, measure in MEASURES.items() if issubclass(measure, VoteMeasure)]
 POOLS = ("class", "marginal")
 WHOLE_TABLES = ("vehicle_claim_fraud", "mammography")
 OURS = {
@@ -40,7 +41,7 @@ def all_cases(folder: Path | None, effort: float = 1.0) -> list[Case]:
     """``effort`` scales the repeats of all but the default and the planted faults."""
     return [
         case if case.is_default or case.fault else replace(case, repeats=max(5, round(case.repeats * effort)))
-        for case in (*controls(), *hard_simulations(), *real_tables(folder), *every_combination())
+        for case in (*controls(), *hard_simulations(), *options(), *real_tables(folder), *every_combination())
     ]
 
 
@@ -117,6 +118,29 @@ def hard_simulations() -> Iterator[Case]:
         if isinstance(draw, Simulation) and not draw.exact:
             rivals += [("plain", "relProx", "split", "marginal"), ("plain", "outlier", "cross", "marginal")]
         yield from (our_case(name, draw, 200, *rival, **more) for rival in rivals)
+
+
+def options() -> Iterator[Case]:
+    """The settings that change what is scored, counted or pooled."""
+    money, tail = (
+        Simulation(scenarios.amounts, (800, 500), 2000),
+        Simulation(scenarios.on_a_circle, (300, 200, *[60] * 8), 60),
+    )
+    for scheme in ("auto", "split"):
+        for scenario, draw, settings in (
+            ("a share of money", money, {"weight": 0}),
+            ("sample weights", scenarios.unevenly_weighted, {}),
+            ("segments of two columns", Simulation(scenarios.channels, (500, 300), 500), {"segments": [0, 1]}),
+            ("selection on noise", Simulation(scenarios.wide_noise, (120, 80), 100), {"preprocess": SelectKBest(k=5)}),
+        ):
+            yield Case(scenario, draw, 200, settings=settings | {"calibration": scheme})
+    for measure in ("probability", "margin", "APS", "RAPS"):
+        yield our_case("ten classes", tail, 100, "balanced", measure, "oob")
+        yield our_case("ten classes", tail, 100, "balanced", measure, "split", "clustered")
+    scores = Simulation(scenarios.vendor_score, (240, 80))
+    for pool in POOLS:
+        yield Case("a vendor's score", scores, 500, "precomputed", {"forest": "precomputed", "conditional": pool})
+    yield Case("a share of money", money, 500, "precomputed", {"forest": Precomputed({1: 1}), "weight": 0})
 
 
 def real_tables(folder: Path | None) -> Iterator[Case]:

@@ -16,6 +16,7 @@ class Draw(NamedTuple):
     y_test: np.ndarray
     priors: np.ndarray | None = None
     groups: np.ndarray | None = None
+    sample_weight: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ def noise(labels, random):
     return random.normal(size=(len(labels), 6))
 
 
+def wide_noise(labels, random):
+    return random.normal(size=(len(labels), 500))
+
+
 def separated(labels, random):
     return noise(labels, random) + 12.0 * labels[:, None] * (np.arange(6) < 2)
 
@@ -81,6 +86,46 @@ def regions(labels, random):
     region = random.random(len(labels)) < 0.25
     shift = np.where(region, -0.5, 2.5) * labels
     return np.column_stack([region, noise(labels, random)[:, :3] + shift[:, None]])
+
+
+def channels(labels, random):
+    """Column 0 is a region and column 1 a channel. The classes swap sides in one of their four combinations."""
+    kinds = random.random((len(labels), 2)) < 0.4
+    return np.column_stack(
+        [kinds, noise(labels, random)[:, :3] + (np.where(kinds.all(axis=1), -0.5, 2) * labels)[:, None]]
+    )
+
+
+def amounts(labels, random):
+    """Column 0 is a heavy-tailed amount. The larger it is, the less the classes differ."""
+    sizes = random.normal(size=len(labels))
+    return np.column_stack(
+        [np.exp(1.2 * sizes), noise(labels, random)[:, :3] + (np.clip(1.5 - sizes, 0, 3) * labels)[:, None]]
+    )
+
+
+def vendor_score(labels, random):
+    """One column that is no probability, with ties."""
+    return (600 + 50 * random.normal(labels))[:, None].round(-1)
+
+
+@dataclass(frozen=True)
+class Copied:
+    """A source whose training rows of each class occur up to ``most`` times, with some ``noise`` on every copy."""
+
+    source: Callable[[np.random.Generator], Draw]
+    most: tuple[int, ...]
+    noise: float = 0
+
+    def __call__(self, random: np.random.Generator) -> Draw:
+        draw = self.source(random)
+        rows = random.permutation(np.arange(len(draw.y)).repeat(1 + random.integers(np.array(self.most)[draw.y])))
+        return draw._replace(X=draw.X[rows] + random.normal(0, self.noise, draw.X[rows].shape), y=draw.y[rows])
+
+
+def unevenly_weighted(random: np.random.Generator) -> Draw:
+    draw = SMALL(random)
+    return draw._replace(sample_weight=np.exp(draw.X[:, 0]))
 
 
 @dataclass(frozen=True)
@@ -125,6 +170,7 @@ class RandomSplit:
 
 
 OVERLAP = Simulation(overlap, (1000, 400), 500)
+SMALL = Simulation(overlap, (240, 80))
 SMALL_OVERLAP = Simulation(overlap, (50, 25), 5)
 ONE_TO_TEN = Simulation(overlap, (300, 30), 10, exact=True)
 REGIONS = Simulation(regions, (400, 200), 400)
@@ -138,4 +184,7 @@ HARD = {
     "long tail of classes": Simulation(on_a_circle, (160, 80, 40, 20, 10, 5, 3, 2), 60, exact=True),
     "id-like categories": Simulation(id_like, (240, 120)),
     "class ratio reversed": Simulation(overlap, (380, 40), (40, 380), exact=True),
+    "copies": Copied(SMALL, (3, 3)),
+    "oversampled": Copied(SMALL, (1, 8)),
+    "near copies": Copied(SMALL, (3, 3), 1e-4),
 }

@@ -36,7 +36,8 @@ class Case:
 
     @property
     def marginal(self) -> bool:
-        return self.settings.get("conditional") == "marginal"
+        """Clusters differ from fit to fit, but a bound in each of them is one over all rows."""
+        return self.settings.get("conditional", "class") != "class"
 
     @property
     def is_default(self) -> bool:
@@ -44,7 +45,7 @@ class Case:
 
     @property
     def title(self) -> str:
-        measure, pool = self.settings.get("measure", "probability"), "marginal" if self.marginal else "class"
+        measure, pool = self.settings.get("measure", "probability"), self.settings.get("conditional", "class")
         return f"{self.scenario}; {self.forest}, {measure}, {self.scheme}, {pool}"
 
 
@@ -91,14 +92,14 @@ def _fit(case: Case, draw: Draw, seed: int) -> ConformalForestClassifier:
     model = ConformalForestClassifier(**case.settings, folds=3, n_jobs=1, random_state=seed)
     if case.fault == "training rows":
         model.forest = FrozenEstimator(RandomForestClassifier(16, random_state=seed).fit(draw.X, draw.y))
-    return model.fit(draw.X, draw.y, None if case.fault == "no groups" else draw.groups)
+    return model.fit(draw.X, draw.y, None if case.fault == "no groups" else draw.groups, draw.sample_weight)
 
 
 def _true_label_p(model: ConformalForestClassifier, draw: Draw) -> np.ndarray:
     """Each test row's p-value for its own label, plain ([0]) and smoothed ([1]), from one pass over the rows."""
     rows = model.fitted_.rows(draw.X_test)
     ranks, draws = model.calibration_.rank(rows), uniform_draws(rows, len(model.classes_), model.fitted_.seed)
-    p = np.array([p_values(ranks), p_values(ranks, np.where(ranks.size > 0, draws, 1))])
+    p = np.array([p_values(ranks, each, None, rows.amounts) for each in (None, np.where(ranks.size > 0, draws, 1))])
     return p[:, np.arange(len(rows)), model.classes_.searchsorted(draw.y_test)]
 
 
@@ -108,11 +109,13 @@ def _pools(case: Case, draw: Draw) -> dict[str, np.ndarray]:
         pools = {"all rows": (draw.priors / np.bincount(draw.y_test))[draw.y_test]}
     else:
         pools = {f"class {label}": 1.0 * (draw.y_test == label) for label in np.unique(draw.y_test)}
+    if "weight" in case.settings:
+        pools = {name: weights * draw.X_test[:, case.settings["weight"]] for name, weights in pools.items()}
     if "segments" not in case.settings:
         return pools
-    segments = draw.X_test[:, case.settings["segments"]]
+    segments = draw.X_test[:, np.atleast_1d(case.settings["segments"])]
     return {
-        f"{name} in segment {value:g}": weights * (segments == value)
+        f"{name} in segment {values.tolist()}": weights * (segments == values).all(axis=1)
         for name, weights in pools.items()
-        for value in np.unique(segments)
+        for values in np.unique(segments, axis=0)
     }

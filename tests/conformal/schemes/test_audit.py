@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.audit.cases import controls, hard_simulations
+from benchmarks.audit.cases import controls, hard_simulations, options
 from benchmarks.audit.scenarios import HARD
 from benchmarks.audit.trials import run_case
 from benchmarks.audit.verdicts import Verdict
@@ -13,6 +13,7 @@ from benchmarks.audit.verdicts import Verdict
 @pytest.fixture(scope="module")
 def cells():
     small = [case for case in hard_simulations() if case.scenario in (*HARD, "groups", "segments")]
+    small += options()
     faults = [replace(case, repeats=min(case.repeats, 60)) for case in controls() if case.fault != "level"]
     return [cell for case in faults + [replace(case, repeats=8) for case in small] for cell in run_case(case)]
 
