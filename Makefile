@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := .floors_cache
 WITH_DATA := $(if $(DATA),--data $(DATA))
 
-.PHONY: demo test lint audit benchmarks
+.PHONY: demo test lint bounds floors audit benchmarks
 
 demo: .venv/has-core
 	$(BIN)/hedgerow demo
@@ -15,6 +16,20 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Numba's cache does not tell checked kernels from unchecked ones, so these have their own.
+bounds: .venv/has-test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.bounds_cache $(BIN)/pytest -q -p no:cacheprovider \
+		tests/models/kernels tests/models/test_binning.py tests/models/test_trees.py tests/modelfile
+
+# The built wheel, beside the oldest version that is declared of each dependency.
+floors: .venv/bin/uv
+	rm -rf $(FLOORS)
+	$(BIN)/uv build -q --wheel -o $(FLOORS)/dist
+	$(BIN)/uv venv -q --python $(BIN)/python $(FLOORS)/env
+	$(BIN)/uv pip install -q --python $(FLOORS)/env --resolution lowest-direct -r pyproject.toml --extra dask
+	$(BIN)/uv pip install -q --python $(FLOORS)/env $(FLOORS)/dist/*.whl
+	cd $(FLOORS) && env/bin/python -I $(CURDIR)/.ci/smoke.py
 
 audit: .venv/has-test
 	$(BIN)/python -m benchmarks.audit $(WITH_DATA)
@@ -31,6 +46,9 @@ benchmarks: .venv/has-benchmarks
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -e .
 	touch $@
+
+.venv/bin/uv: | .venv/has-core
+	$(BIN)/python -m pip install -q uv
 
 .venv/has-%: .venv/has-core
 	$(BIN)/python -m pip install -q -e ".[$*]"
