@@ -45,6 +45,7 @@ from .core.errors import RowError as RowError
 from .core.errors import RowsWarning as RowsWarning
 from .core.errors import UnseenCategoriesWarning as UnseenCategoriesWarning
 from .core.progress import show_progress as show_progress
+from .encoding.feed import BrokenFeedError as BrokenFeedError
 from .estimators.classifier import ConformalForestClassifier as ConformalForestClassifier
 from .estimators.local_clusters import LocalClusters as LocalClusters
 from .estimators.precomputed import Precomputed as Precomputed

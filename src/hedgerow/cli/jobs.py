@@ -71,12 +71,14 @@ class Job:
         self.model, self.data, self.output = load(inputs.model_path), inputs.data, output
         self.model.n_jobs = inputs.threads or -1  # This machine's cores, whatever the model was fitted with.
         self.options = inputs.read_options()
-        self._state = ReadState(self.options)
+        self.saved_check_feed = self.model.check_feed
+        self.model.check_feed = self.saved_check_feed and not inputs.no_feed_check
+        self._state, self._feed = ReadState(self.options), self.model.fitted_.feed_check()
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, Rows]]:
         """Each batch as read and as encoded."""
         for batch in self._frames():
-            yield batch, self.model.fitted_.rows(view(batch, self._state))
+            yield batch, self.model.fitted_.rows(view(batch, self._state), self._feed)
 
     def codes(self, labels: pl.Series) -> Ints:
         """The class numbers of the current batch's labels."""
@@ -102,7 +104,7 @@ class Job:
         for batch in self._frames():
             require(batch.height, f"There are no rows in {source_name(self.data)}.")
             labels, groups = batch[find_column(batch.columns, name)], self._groups(batch)
-            sample = fitted.whole_sample(view(batch, self._state), labels, groups)
+            sample = fitted.whole_sample(view(batch, self._state), labels, groups, feed=self._feed)
             fitted.note_if_seen(sample.labelled())
             parts.append(self.model.assess_rows(sample.rows, alpha))
             codes.append(sample.labels)
@@ -155,7 +157,11 @@ class Job:
         return name
 
     def _frames(self) -> Iterator[pl.DataFrame]:
-        return _tracked(self.data, self._state, "Scoring", min(BATCH_ROWS, _BATCH_RESULTS // len(self.model.classes_)))
+        """The table's batches. The feed is judged after the last, which is before any output is let out."""
+        size = min(BATCH_ROWS, _BATCH_RESULTS // len(self.model.classes_))
+        yield from _tracked(self.data, self._state, "Scoring", size)
+        if self._feed is not None:
+            self._feed.finish()
 
     def _groups(self, frame: pl.DataFrame) -> pl.Series | None:
         name = self.model.metadata.get("group", self.model.fitted_.roles.groups)

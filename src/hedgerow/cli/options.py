@@ -72,6 +72,9 @@ class Inputs(FileOptions):
     model_path: ModelPath
     data: DataPath
     threads: Threads = None
+    no_feed_check: Annotated[
+        bool, Option("--no-feed-check", help="Go on even if a column has changed its unit, or is all blank or 0.")
+    ] = False
 
     def open(self, output: str | None = None, *other_inputs: str | None) -> "Job":
         """Check that the table ``output`` can be written without harming an input, and load the model."""

@@ -91,6 +91,7 @@ def _with_every_category(schema: Schema, table: Partitioned) -> Schema:
         tasks = [dask.delayed(_merged)(*tasks[start : start + 8]) for start in range(0, len(tasks), 8)]
     columns = list(schema.columns)
     for position, known in zip(wanted.values(), tasks[0].compute(), strict=True):
+        known = np.union1d(known, columns[position].known)
         if len(known) <= MAX_CATEGORIES:
             columns[position] = replace(columns[position], known=known)
     return replace(schema, columns=tuple(columns))

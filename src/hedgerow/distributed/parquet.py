@@ -17,8 +17,9 @@ from hedgerow.distributed.partitions import Partition
 from hedgerow.encoding.containers import view
 from hedgerow.encoding.options import ReadOptions, ReadState
 from hedgerow.tables.atomic import FilePath
+from hedgerow.tables.columnar import parquet_files, scan_typed
 from hedgerow.tables.labels import file_labels
-from hedgerow.tables.reading import BATCH_ROWS, parquet_files, read_batches, source_name
+from hedgerow.tables.reading import BATCH_ROWS, read_batches, source_name
 
 
 def files_of(source: FilePath) -> list[Path]:
@@ -47,16 +48,13 @@ class _Piece:
         """With ``types``, folder names such as ``year=2024`` are columns, typed as in the whole table."""
         try:
             # The worker's other threads read pieces of their own.
-            scan = pl.scan_parquet(
-                [self.file], glob=False, parallel="none", hive_partitioning=types is not None, hive_schema=types
+            scan = scan_typed(
+                pl.scan_parquet, [self.file], parallel="none", hive_partitioning=types is not None, hive_schema=types
             )
             frame = scan.slice(self.start, self.rows).select(columns).collect()
+            return frame if types is None else frame.cast({name: types[name] for name in columns})
         except (OSError, pl.exceptions.PolarsError) as error:
             raise HedgerowError(f"Cannot read {self.file} on a worker: {first_line(error)}.") from None
-        if types is not None:
-            for name, found in frame.schema.items():
-                require(found == types[name], f"Column {name!r} is {found} in {self.file}, and {types[name]} before.")
-        return frame
 
 
 class ParquetTable:

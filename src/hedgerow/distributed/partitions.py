@@ -76,7 +76,8 @@ class Scorer:
         # Here, before any task runs, missing columns are refused and classes too small for alpha are noted.
         self.blank, names = model.assess(empty, alpha), list(empty.native.columns)
         self.kept = kept_names(names, keep, self.blank.columns())
-        wanted, given = model.fitted_.schema.names, empty.names
+        schema, given = model.fitted_.schema, empty.names
+        wanted = schema.names and [schema.names[position] for position in schema.used]
         positions = find_positions(given, wanted) if given and wanted else range(len(names))
         self.needed = list(dict.fromkeys([*(names[position] for position in positions), *self.kept]))
         self.reported: set[Hashable] = set()

@@ -13,6 +13,7 @@ from hedgerow.conformal.pvalues import Alpha, class_alphas
 from hedgerow.conformal.schemes.base import Scheme
 from hedgerow.core.errors import require
 from hedgerow.core.rows import Rows
+from hedgerow.core.settings import yes_or_no
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array, Bools, Floats
 from hedgerow.encoding.frames import frame_like
@@ -44,6 +45,8 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         rows and a measure that scores each row alone.
     holdout : the share of rows held out for calibration, where any are.
     folds : the number of folds of cross calibration.
+    check_feed : raise ``BrokenFeedError`` on a table in which a column that the model relies on has changed its unit,
+        or is all blank, all 0 or all unknown. It can be changed after ``fit``.
 
     Attributes
     ----------
@@ -74,6 +77,7 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         delta: float | None = None,
         holdout: float = 0.3,
         folds: int = 5,
+        check_feed: bool = True,
     ) -> None:
         self.forest = forest
         self.measure = measure
@@ -93,6 +97,7 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         self.delta = delta
         self.holdout = holdout
         self.folds = folds
+        self.check_feed = check_feed
 
     def fit(
         self,
@@ -124,6 +129,8 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
     @property
     def fitted_(self) -> Fitted:
         self._require_fitted()
+        if self._fitted.checks_feed is not self.check_feed:
+            self._fitted = replace(self._fitted, checks_feed=yes_or_no("check_feed", self.check_feed))
         return self._fitted
 
     @property

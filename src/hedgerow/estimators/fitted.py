@@ -23,6 +23,8 @@ from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.settings import MAX_CLASSES
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.containers import Table, view
+from hedgerow.encoding.feed import FEWEST_ROWS, FeedCheck
+from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.ordering import date_features, last_dates
 from hedgerow.estimators.prediction import Prediction
@@ -51,6 +53,11 @@ class Fitted(Part):
     trained: Seen | None = None
     calibrated: Seen | None = None
     last_dates: Floats | None = None
+    profile: Profile | None = None
+    # Follows the estimator's ``check_feed``.
+    checks_feed: bool = True
+    # Whether ties are broken by a row's values as float32, so that their type does not matter.
+    rounds_draws: bool = False
     # The fitted steps of a user's pipeline, which a table passes through first.
     steps: Any = None
 
@@ -79,9 +86,23 @@ class Fitted(Part):
             X = step.transform(X)
         return view(X, allow_one_column=self.schema.n_columns == 1) if self.precomputed else X
 
-    def rows(self, X: Any) -> Rows:
-        """A table as the calibration takes it."""
-        rows = self.schema.rows(self.transformed(X))
+    def feed_check(self) -> FeedCheck | None:
+        """A check for one table that comes in batches. Pass it with each, and call its ``finish`` after the last."""
+        if self.profile is None or not self.checks_feed:
+            return None
+
+        def answers(matrix: Floats) -> Floats:
+            rows = replace(self.roles, weight=None).assign(Rows(matrix, self.schema.categorical), self.schema)
+            with collected_notes():
+                return self.assess(rows, self.class_ratio, False, None, 1).p
+
+        can_ask = self.schema.strict and not self.precomputed and not self.calibration.keeps_rows
+        weight = () if self.roles.weight is None else (self.roles.weight,)
+        return FeedCheck(self.schema, self.profile, answers if can_ask else None, self.segments.features, weight)
+
+    def rows(self, X: Any, feed: FeedCheck | None = None) -> Rows:
+        """A table, or with ``feed`` a batch of one, as the calibration takes it."""
+        rows = self._checked(self.transformed(X), feed)
         self._note_later_dates(rows)
         return self.roles.assign(rows, self.schema)
 
@@ -89,10 +110,12 @@ class Fitted(Part):
         """The rows of a table that have a label, which must be among the model's classes."""
         return self.whole_sample(X, y, groups, review_chance).labelled()
 
-    def whole_sample(self, X: Any, y: Any, groups: Any = None, review_chance: Any = None) -> Sample:
+    def whole_sample(
+        self, X: Any, y: Any, groups: Any = None, review_chance: Any = None, feed: FeedCheck | None = None
+    ) -> Sample:
         """The same with the rows whose label is blank, which get the class number -1."""
         table = self.transformed(X)
-        groups, rows = self.groups_in(table) if groups is None else groups, self.schema.rows(table)
+        groups, rows = self.groups_in(table) if groups is None else groups, self._checked(table, feed)
         with rows_from(table.state.rows_before if isinstance(table, Table) else 0):
             labels = partial_codes(self.classes, y)
         sample = labelled_sample(self.schema, rows, labels, len(self.classes), groups, review_chance)
@@ -172,6 +195,7 @@ class Fitted(Part):
             class_counts=given.class_sizes() + (0 if afresh else self.class_counts),
             grouped=grouped if afresh else self.grouped,
             few_groups=few,
+            profile=Profile.learn(self.schema, given.rows) if afresh else self.profile,
             calibrated=earlier.joined(seen) if earlier else seen,
             last_dates=None
             if self.last_dates is None
@@ -192,7 +216,11 @@ class Fitted(Part):
             ranks = self.calibration.rank(part)
             plain_p[block], scores[block] = p_values(ranks, None, delta, part.amounts), ranks.score
             if smoothing:
-                draws = np.where(ranks.size > 0, uniform_draws(part, classes, self.seed), 1)
+                draws = np.where(
+                    ranks.size > 0,
+                    uniform_draws(_as_float32(part) if self.rounds_draws else part, classes, self.seed),
+                    1,
+                )
                 p[block] = p_values(ranks, draws, None, part.amounts)
 
         self.segments.note_unknown(rows, "their sets hold every label")
@@ -213,6 +241,15 @@ class Fitted(Part):
             what = f"lie after all training dates in {title}. The promise needs the future to be like the past"
             note(RowsWarning(int(later.max()), f"{what}; fit with that column as time (--time), and track the model."))
 
+    def _checked(self, table: Any, feed: FeedCheck | None) -> Rows:
+        rows = self.schema.rows(table)
+        if feed is not None:
+            feed.add(rows.matrix)
+        elif len(rows) >= FEWEST_ROWS and (whole := self.feed_check()):
+            whole.add(rows.matrix)
+            whole.finish()
+        return rows
+
     def check(self) -> None:
         classes = self.classes
         self.schema.check()
@@ -230,9 +267,16 @@ class Fitted(Part):
         require(0 <= self.seed < 2**31, "the seed is out of range")
         layout = Layout(len(classes), self.schema.categorical)
         self.roles.check(layout)
+        if self.profile is not None:
+            self.profile.check(len(layout.categorical))
         require(self.steps is None, "a model file cannot hold a pipeline's steps")
         require(self.calibration.n_segments == len(self.segments), "the pools do not match the segments")
         self.calibration.check(layout)
         for name in self.calibration.schemes:
             find_scheme(name)
         resolve_measure(self.calibration.scoring.measure)
+
+
+def _as_float32(rows: Rows) -> Rows:
+    with np.errstate(over="ignore"):
+        return Rows(rows.values().astype(np.float32).astype(np.float64), rows.categorical)

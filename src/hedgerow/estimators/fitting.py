@@ -22,6 +22,7 @@ from hedgerow.core.settings import check_level, choice, whole_number
 from hedgerow.core.threads import count_threads
 from hedgerow.encoding.containers import view
 from hedgerow.encoding.frames import take_rows
+from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.base import draw_seed, require_same_length
 from hedgerow.estimators.fitted import Fitted
@@ -96,6 +97,7 @@ def fit_table(settings: "ConformalForestClassifier", X: Any, y: Any, extras: Ext
         class_ratio=ratio / ratio.sum(), few_groups=few, ordered=sample.times is not None,
         trained=trained, calibrated=seen if learner.frozen else None,
         last_dates=last_dates(schema, given.rows) if undated else None,
+        profile=Profile.learn(schema, given.rows), rounds_draws=True,
     )  # fmt: skip
 
 

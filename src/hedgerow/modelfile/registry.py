@@ -16,6 +16,7 @@ from hedgerow.conformal.schemes.regrowing import LocalRegrowing, Regrowing
 from hedgerow.conformal.schemes.stages import Stage, Staged
 from hedgerow.conformal.units.seen import Seen
 from hedgerow.encoding.column import Column
+from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.fitted import Fitted
 from hedgerow.estimators.local_clusters import LocalClusters
@@ -46,6 +47,7 @@ PARTS: dict[str, type] = {
     "fitted": Fitted,
     "schema": Schema,
     "column": Column,
+    "profile": Profile,
     "roles": Roles,
     "segments": Segments,
     "seen": Seen,

@@ -20,10 +20,10 @@ from hedgerow.core.errors import HedgerowError, first_line, require
 from hedgerow.encoding.names import listed
 from hedgerow.encoding.options import ReadOptions, ReadState, default_state, reading_with
 from hedgerow.tables.atomic import FilePath
-from hedgerow.tables.columnar import parquet_files, read_json, scan_folder, scan_typed
+from hedgerow.tables.columnar import read_json, scan_folder, scan_typed
 from hedgerow.tables.delimited import SAMPLE_BYTES, read_delimited
 
-__all__ = ["ReadOptions", "parquet_files", "read_batches", "read_table", "reading_with", "source_name"]
+__all__ = ["ReadOptions", "read_batches", "read_table", "reading_with", "source_name"]
 
 BATCH_ROWS = 100_000
 _BATCH_CELLS = 4_000_000

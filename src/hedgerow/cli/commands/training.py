@@ -85,8 +85,8 @@ def update(
             model = recalibrate(model, table.X, table.y, table.groups, review_chance=table.review_chance)
         else:
             model.add_calibration(table.X, table.y, table.groups, review_chance=table.review_chance)
-        # The file must not depend on how many threads wrote it.
-        model.n_jobs = -1
+        # The file must not depend on the options of the run that wrote it.
+        model.n_jobs, model.check_feed = -1, job.saved_check_feed
         model.save(output)
     rows = model.class_counts_.sum() - before
     print_text(f"{'Calibrated afresh on' if replace else 'Added'} {rows:,} rows, and wrote {output}.")

@@ -1,0 +1,105 @@
+"""What a model remembers of each feature, so that it can tell when a later table is broken."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hedgerow.core.errors import require
+from hedgerow.core.parts import Part, expect
+from hedgerow.core.rows import Rows
+from hedgerow.core.threads import cut_evenly
+from hedgerow.core.types import Array, Floats
+from hedgerow.encoding.schema import Schema
+
+# Fewer rows say too little about what is usual, and too much about each row.
+_FEWEST_ROWS = 50
+_SAMPLE_ROWS, _SAMPLE_CELLS = 4096, 2**19
+# The share of values beyond which one is extreme, and the share beyond which it is unusual.
+EXTREME, UNUSUAL = 0.001, 0.02
+_SIZES = (EXTREME, UNUSUAL, 0.5, 1 - UNUSUAL, 1 - EXTREME)
+_TYPICAL = (0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995)
+
+
+@dataclass(frozen=True, eq=False)
+class Profile(Part):
+    """Shares and rounded quantiles of each feature on its own, in the last axis. No row can be read from them.
+
+    Attributes
+    ----------
+    rows : the number of rows that were profiled.
+    blank, zero : the shares of the rows that are missing, and that are 0.
+    sizes : five quantiles of the absolute values other than 0, from extremely small to extremely large.
+    typical : some values from across the range.
+    pace : how much a value differs from that of the next row, over how much from that of any row. It is near 1 for
+        independent rows, and near 0 where they come in runs, so that many of them say little more than one.
+    """
+
+    rows: int
+    blank: Floats
+    zero: Floats
+    sizes: Floats
+    typical: Floats
+    pace: Floats
+
+    @classmethod
+    def learn(cls, schema: Schema, table: Rows) -> Self | None:
+        """The profile of an encoded table, or None if that is very short, or sparse and so mostly 0 by design."""
+        rows, features = len(table), len(table.categorical)
+        if rows < _FEWEST_ROWS or table.is_sparse:
+            return None
+        blank, zero = np.zeros((2, features))
+        for block in cut_evenly(rows, max(1, _SAMPLE_CELLS // features)):
+            values = table.matrix[block if table.positions is None else table.positions[block]]
+            blank += np.isnan(values).sum(axis=0)
+            zero += (values == 0).sum(axis=0)
+        size = min(rows - 1, int(np.clip(_SAMPLE_CELLS // features, 256, _SAMPLE_ROWS)))
+        drawn = np.random.default_rng(0).choice(rows - 1, size, replace=False)
+        sample, following = (_finite(table.take(places).values().T) for places in (drawn, drawn + 1))
+        sizes = _quantiles(np.where(sample == 0, np.nan, np.abs(sample)), _SIZES)
+        typical = _quantiles(sample, _TYPICAL)
+        # The code of an id would point to its row.
+        is_id = np.array([column.is_id for column in schema.every_column])[schema.source_column]
+        typical = np.where(schema.categorical, typical, _rounded(typical, typical[-1] - typical[0]))
+        return cls(
+            rows,
+            blank / rows,
+            zero / rows,
+            np.where(schema.categorical, np.nan, _rounded(sizes, sizes)),
+            np.where(is_id, np.nan, typical),
+            _pace(sample, following, schema.categorical),
+        )
+
+    def check(self, features: int) -> None:
+        require(self.rows >= _FEWEST_ROWS, "the profile has too few rows")
+        for shares in (self.blank, self.zero, self.pace):
+            expect("a profile's shares", shares, np.float64, (features,), np.nextafter(1, 2))
+        expect("a profile's sizes", self.sizes, np.float64, (len(_SIZES), features))
+        expect("a profile's values", self.typical, np.float64, (len(_TYPICAL), features))
+
+
+def _finite(values: Array) -> Floats:
+    return np.ascontiguousarray(np.where(np.abs(values) < 1e300, values, np.nan), np.float64)
+
+
+def _quantiles(values: Floats, levels: tuple[float, ...]) -> Floats:
+    """For each level and each row of ``values``, a quantile that ignores gaps, and is never the single most extreme."""
+    last = (~np.isnan(values)).sum(axis=1) - 1
+    places = np.clip(np.rint(np.outer(levels, last)).astype(np.intp), 1, np.maximum(1, last - 1))
+    return np.where(last >= 4, np.sort(values, axis=1)[np.arange(len(values)), places], np.nan)
+
+
+def _rounded(values: Floats, scale: Floats) -> Floats:
+    """``values`` to the second significant digit of ``scale``."""
+    step = 10 ** (np.floor(np.log10(np.where(scale > 1e-300, scale, np.nan))) - 1)
+    return np.where(np.isnan(step), values, np.rint(values / step) * step)
+
+
+def _pace(sample: Floats, following: Floats, categorical: Array) -> Floats:
+    def mean_change(other: Floats) -> Floats:
+        change = np.nan_to_num(np.abs(sample - other))
+        change[categorical] = change[categorical] > 0
+        return np.asarray(change.mean(axis=1))
+
+    near, far = mean_change(following), mean_change(np.roll(sample, 1, axis=1))
+    return np.minimum(1, np.divide(near, far, out=np.ones_like(far), where=far > 0)).round(2)
