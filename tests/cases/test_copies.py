@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
@@ -71,6 +72,16 @@ def test_a_table_given_twice_gives_the_model_of_the_table(settings):
     with pytest.warns(RowsWarning, match="300 row.* are copies"):
         twice = default(**settings).fit(np.tile(X, (2, 1)), np.tile(y, 2))
     assert_array_equal(twice.predict_p(new), default(**settings).fit(X, y).predict_p(new))
+
+
+def test_a_few_much_copied_rows_do_not_make_the_others_count_for_too_little():
+    X, y = rare_events(400, 0, 0.25)
+    scores, errors = FrozenEstimator(LogisticRegression().fit(X, y)), []
+    for seed in range(1, 200):
+        X, y = rare_events(400, seed, 0.25)
+        rows = np.random.default_rng(seed).permutation(np.arange(400).repeat(np.where(np.arange(400) < 16, 25, 1)))
+        errors.append(missed(default(forest=scores).fit(X[rows], y[rows]), *rare_events(400, 500 + seed, 0.9))[1])
+    assert np.mean(errors) < 0.05
 
 
 def test_copies_are_found_under_new_ids_and_in_sparse_rows():

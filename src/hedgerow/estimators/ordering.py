@@ -142,7 +142,7 @@ def _sort_keys(values: Floats, categorical: Bools, labels: Ints) -> Bools:
         found = ~keys & ~categorical & (np.minimum(ups, downs) == 0) & (ups + downs >= steps)
         for column in np.flatnonzero(categorical & ~keys & (ups + downs >= steps) & (ups + downs < tied.sum() / 4)):
             runs = np.column_stack([np.append(0, np.cumsum(~tied)), values[:, column]])
-            found[column] = len(np.unique(runs, axis=0)) == np.count_nonzero(np.diff(runs, axis=0).any(axis=1)) + 1
+            found[column] = len(np.unique(runs, axis=0)) == (runs[1:] != runs[:-1]).any(axis=1).sum() + 1
         found &= (values != values[0]).sum(axis=0).clip(max=(values != values[-1]).sum(axis=0)) >= 10
         if not found.any():
             return keys

@@ -42,10 +42,9 @@ def test_one_row_is_kept_of_each_set_of_rows_that_lie_together(noise, columns):
     kept = without_copies(sample_of(X, parents % 2))
     firsts = np.sort(np.unique(sets, return_index=True)[1])
     np.testing.assert_array_equal(kept.rows.places(), firsts)
-    sizes, labels = np.bincount(sets)[sets[firsts]], parents[firsts] % 2
-    np.testing.assert_allclose(
-        kept.unit_weights, [size / sizes[labels == own].mean() for size, own in zip(sizes, labels, strict=True)]
-    )
+    sizes = np.bincount(sets)[sets]
+    expected = [sizes[row] / sizes[firsts[parents[firsts] % 2 == parents[row] % 2]].mean() for row in firsts]
+    np.testing.assert_allclose(kept.unit_weights, expected)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -11,9 +11,16 @@ from hedgerow.core.types import Bools, Floats, Ints
 
 
 def with_unit_weights(sample: Sample, weights: Floats) -> Sample:
-    """Scale ``weights`` to a mean of 1 in each class. A new row weighs 1, and so counts for as much as a whole unit."""
-    totals, counts = (np.bincount(sample.labels, each, sample.n_classes) for each in (weights, weights > 0))
-    return replace(sample, unit_weights=weights / (totals / np.maximum(counts, 1)).clip(1e-300)[sample.labels])
+    """Scale ``weights`` so that a new row, which weighs 1, counts for as much as a whole unit of its class.
+
+    That is the mean unit, unless a few are far heavier than the rest. The light ones then pile up in the tail: by
+    renewal theory, about E[w²] / (2 E[w]²) more of them than their weight accounts for. The new row must outweigh that.
+    """
+    counts, totals, squares = (
+        np.bincount(sample.labels, w, sample.n_classes) for w in (weights > 0, weights, weights**2)
+    )
+    unit = np.maximum(totals / np.maximum(counts, 1), squares / (1.5 * totals.clip(1e-300)))
+    return replace(sample, unit_weights=weights / unit.clip(1e-300)[sample.labels])
 
 
 def few_groups(sample: Sample, scoring: Scoring, needed: Floats) -> Ints:
