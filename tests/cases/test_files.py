@@ -146,6 +146,19 @@ def test_a_category_named_total_is_data(tmp_path, text):
     assert read_table(tmp_path / "t.csv").height == 4
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "state,a,b\ngood,1,5\npoor,2,6\nnew,3,7\naverage,4,\n",
+        "a,b\n" + "1,5\n-1,6\n" * 10 + "0,7\n",
+        "0.5,0.25,label\n1.5,2.5,ok\n2.5,1.5,ok\n",
+    ],
+)
+def test_rows_that_only_resemble_totals_or_data_keep_their_roles(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    assert read_table(tmp_path / "t.csv").height == text.count("\n") - 1
+
+
 @pytest.mark.parametrize("block", [2**23, 16])
 def test_a_repeated_header_is_skipped(scores_as_clean, monkeypatch, block):
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
@@ -322,7 +335,7 @@ def test_what_is_not_read_is_named(run, model, cause):
     assert cause in run("predict", model, "table", status=1).err
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "2021,2022,label", "id,400.5,401.5", "0,1,label"])
+@pytest.mark.parametrize("header", ["0,1,2", "2021,2022,label", "id,400.5,401.5", "0,1,label", "5,2,9"])
 def test_numbers_may_be_names(tmp_path, header):
     (tmp_path / "t.csv").write_text(header + "\n1.5,2.5,1\n")
     assert read_table(tmp_path / "t.csv").columns == header.split(",")

@@ -62,6 +62,7 @@ def test_a_break_in_the_last_rows_of_a_batch_is_found():
 def test_renamed_categories_are_found_in_any_order_but_not_among_segments():
     renamed = NEW[:300].with_columns(pl.col("city").str.to_uppercase())
     assert refused(renamed) == refused(renamed.sort("city")[:280]) == "city"
+    assert refused(renamed.with_columns(city=0)) == "city"
     assert refused(renamed, segments=[SCHEMA.feature_of("city")]) is None
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from hedgerow.core.errors import RowError
 from hedgerow.core.types import Array, Bools, Floats, Ints, Matrix
+from hedgerow.encoding.cells import category_code
 from hedgerow.encoding.column import NUMBER
 from hedgerow.encoding.profile import EXTREME, UNUSUAL, Profile
 from hedgerow.encoding.schema import Schema
@@ -33,6 +34,7 @@ _MOST_CATEGORIES, _ROWS_PER_CATEGORY = 1000, 20
 # The model relies on columns that can move a class's mean p-value by this much. Noise seldom does.
 _RELIANCE = 0.25
 _MOST_TRIED = 30
+_CODE_OF_ZERO = category_code(0)
 
 
 class BrokenFeedError(RowError):
@@ -146,7 +148,8 @@ class FeedCheck:
             codes = window[:, feature][~np.isnan(window[:, feature])]
             if len(codes) and not (known[known.searchsorted(codes) % len(known)] == codes).any():
                 found[_UNKNOWN, feature] = True
-                self._changes[feature] += np.count_nonzero(np.diff(codes))
+                # A formula that was never calculated leaves 0 in a column of text too, and that is no new segment.
+                self._changes[feature] += np.count_nonzero(np.diff(codes)) + np.count_nonzero(codes == _CODE_OF_ZERO)
         return found
 
     def _broken(self) -> Bools:

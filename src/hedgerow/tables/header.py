@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.core.errors import HedgerowError, RowsWarning, note, require
-from hedgerow.encoding.cells import PLACEHOLDERS, cell_text, quoted
+from hedgerow.encoding.cells import cell_text, quoted
 from hedgerow.encoding.column import NUMBER
 from hedgerow.encoding.column_parsing import read_column, typed_values
 from hedgerow.encoding.names import listed, refuse_repeated
@@ -20,9 +20,11 @@ Row: TypeAlias = Sequence[str | None]
 
 HEAD_ROWS = 100
 _SUMMARY = re.compile(
-    r"((grand|sub|overall)[ -]?)?(tota+l[es]?|sum|summ[ae]|som|somme|s[ou]ma|average|avg|mean|gesamt\w*|итого|合[计計])"
+    r"((grand|sub|overall)[ -]?)?(tota+l[es]?|sum|summ[ae]|som|somme|s[ou]ma|gesamt\w*|итого|合[计計])"
     r"( (g[eé]n[eé]ral|geral))?( \(.*\))? ?:?"
 )
+# These are also common as levels of a category.
+_AVERAGE = re.compile(r"(average|avg|mean) ?:?")
 
 
 def find_header(rows: Sequence[Row], source: str) -> int:
@@ -86,44 +88,47 @@ def _words(row: Sequence[object]) -> dict[int, str]:
 def _sums_up(above: pl.DataFrame, row: Sequence[object], whole: bool) -> bool:
     """Whether a row of numbers and at most one word holds totals. A word such as Total may also be a category."""
     words = _words(row)
-    named = any(map(_SUMMARY.fullmatch, words.values()))
+    total, average = (any(map(pattern.fullmatch, words.values())) for pattern in (_SUMMARY, _AVERAGE))
     if any((above.to_series(at).cast(pl.String) == str(row[at])).any() for at in words):
-        if not named:
-            return False
-        named = False
-    if not whole or (named and any(cell_text(cell).lower() in PLACEHOLDERS for cell in row)):
-        return named
+        return total and whole and _holds_sums(above, row, False)
+    if not whole:
+        return total or (average and above.height >= HEAD_ROWS)
+    new_gaps = (read_number(cell) is MISSING and not above.to_series(at).has_nulls() for at, cell in enumerate(row))
+    return (total and any(new_gaps)) or _holds_sums(above, row, total or average)
+
+
+def _holds_sums(above: pl.DataFrame, row: Sequence[object], named: bool) -> bool:
+    """Whether half of a row's numbers are their columns' sums or, if a word says so, any is a sum or a mean."""
     numbers = {at: pair for at, cell in enumerate(row) if (pair := read_number(cell)) not in (None, MISSING)}
     matches = misses = 0
     for at, pair in numbers.items():
         cells = cells_of(above.to_series(at))
         values = typed_values(cells, NUMBER)
         values = read_column(cells, NUMBER).values() if values is None else values
-        values = values[np.isfinite(values)]
-        # Few small numbers add up to the next by chance.
-        telling = named or np.count_nonzero(values) >= (3 if len(numbers) > 2 else 8)
-        summaries = [values.sum(), *([values.mean()] if named and len(values) else [])]
-        close = np.isclose(np.array(pair)[:, None], summaries, rtol=1e-2 if named else 1e-6, atol=0).any()
-        matches, misses = (matches + 1, misses) if telling and close else (matches, misses + 1)
+        values = values[np.isfinite(values)].astype(np.float64)
+        # Numbers that are few, or that cancel out, add up to the next by chance.
+        many = np.count_nonzero(values) >= (3 if len(numbers) > 2 else 8)
+        telling = len(values) and (named or (many and abs(values.sum()) > 1.5 * np.abs(values).max()))
+        summaries = [values.sum(), *([values.mean()] if named else [])] if telling else []
+        close = np.isclose(np.array(pair)[:, None], summaries, rtol=1e-3 if named else 1e-6, atol=0).any()
+        matches, misses = matches + bool(close), misses + (not close)
         if not named and misses > max(matches, 2):
             return False
     return matches > 0 and (named or matches >= misses)
 
 
 def _are_values(first: Row, below: Sequence[Row]) -> bool:
-    """Whether a first row is data: it has numbers wherever the next rows do, and they are no series, as years are."""
+    """Whether a first row is data. Numbers may also be names, as are years, wavelengths and pandas' own."""
     pairs = [read_number(cell) for cell in first]
     numbers = [np.fmax(*pair) for pair in pairs if pair not in (None, MISSING)]
-    steps = np.diff(numbers)
-    orderly = ((steps > 0).all() or (steps < 0).all()) and (len(numbers) > 4 or all(np.mod(numbers, 1) == 0))
-    if orderly or sorted(numbers) == list(range(len(numbers))):
+    steps, whole = np.diff(numbers), all(float(number).is_integer() for number in numbers)
+    in_order = (steps > 0).all() or (steps < 0).all()
+    if (whole and len(set(numbers)) == len(numbers)) or (in_order and len(numbers) > 4):
         return False
-    over_numbers = (
-        any(read_number(cell) not in (None, MISSING) for row in below for cell in row[at : at + 1])
-        for at, pair in enumerate(pairs)
-        if pair is None and not read_date(first[at])
-    )
-    return not any(over_numbers)
+    columns = {at: [row[at] for row in below if at < len(row)] for at, pair in enumerate(pairs) if pair is None}
+    texts = {at: cells for at, cells in columns.items() if not read_date(first[at])}
+    over_numbers = any(read_number(cell) not in (None, MISSING) for cells in texts.values() for cell in cells)
+    return not over_numbers and (not texts or any(first[at] in cells for at, cells in texts.items()))
 
 
 def _without_repeated_header(table: pl.DataFrame, source: str) -> pl.DataFrame:
