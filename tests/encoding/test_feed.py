@@ -7,6 +7,7 @@ import pytest
 
 from hedgerow.core.errors import HedgerowError
 from hedgerow.core.parts import arrays_in
+from hedgerow.core.rows import Sample
 from hedgerow.encoding.feed import BrokenFeedError, FeedCheck
 from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
@@ -31,9 +32,13 @@ def make(rows, seed):
     return pl.DataFrame(columns)
 
 
+def profile_of(schema, table):
+    return Profile.learn(schema, Sample(schema.rows(table), np.zeros(len(table), int), 1))
+
+
 TRAIN, NEW = make(3000, 0), make(20_000, 1)
 SCHEMA = Schema.learn(TRAIN)
-PROFILE = Profile.learn(SCHEMA, SCHEMA.rows(TRAIN))
+PROFILE = profile_of(SCHEMA, TRAIN)
 
 
 def refused(table, batch_rows=10**6, **options):
@@ -91,7 +96,7 @@ def test_only_columns_that_move_the_answers_count():
 def test_a_profile_holds_no_measurement_and_no_id():
     table = TRAIN.select("amount", "centred", id=pl.format("c{}", pl.int_range(pl.len())))
     schema = Schema.learn(table)
-    held = np.concatenate([array.ravel() for array in arrays_in(Profile.learn(schema, schema.rows(table)))])
+    held = np.concatenate([array.ravel() for array in arrays_in(profile_of(schema, table))])
     assert not np.isin(np.abs(schema.encode(table)), np.abs(held)).any()
 
 

@@ -6,7 +6,7 @@ from scipy.special import logit, softmax
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
-from hedgerow import Precomputed
+from hedgerow import BrokenFeedError, Precomputed
 from hedgerow.analysis.drift import Monitor
 from hedgerow.analysis.probabilities import Probabilities
 from hedgerow.analysis.shortlist import shortlist
@@ -106,3 +106,15 @@ def test_an_object_that_only_gives_scores_works_frozen(wrap):
     for model, scores in ((Vendor(), inner.predict_proba(X)[:, 1]), (booster, booster.predict(X))):
         expected = fitted(scores, y, forest="precomputed").predict_p(scores)
         np.testing.assert_array_equal(fitted(X, y, forest=wrap(model)).predict_p(X), expected)
+
+
+def test_percentages_are_a_broken_feed_and_another_class_ratio_is_not():
+    random = np.random.default_rng(0)
+    y = random.random(20_000) < 0.02
+    chances = 1 / (1 + np.exp(-random.normal(np.where(y, 1, -8), 2)))
+    for rows in (np.arange(5000), np.flatnonzero(y | (random.random(len(y)) < 0.02))):
+        model = ConformalForestClassifier("precomputed").fit(chances[rows], y[rows])
+        for sound in (chances, chances[y], chances[~y], np.append(chances[:50], 70)):
+            assert model.predict_set(sound).any()
+        with pytest.raises(BrokenFeedError, match="percent"):
+            model.predict_set(100 * chances)

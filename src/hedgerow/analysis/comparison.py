@@ -65,7 +65,25 @@ class Comparison:
 
 
 def with_measures(model: ConformalForestClassifier, measures: Iterable[Any]) -> dict[str, Method]:
-    """A copy of ``model`` for each measure, by the measure's name."""
+    """A copy of ``model`` for each measure, by the measure's name.
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        The settings to copy.
+    measures : iterable of str or measure
+
+    Returns
+    -------
+    dict of str to ConformalForestClassifier
+        The ``methods`` for ``compare``.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, with_measures
+    >>> list(with_measures(ConformalForestClassifier(), ["rfP", "kProx"]))
+    ['rfP', 'kProx']
+    """
     resolved = [resolve_measure(measure) for measure in measures]
     titles = [measure.title for measure in resolved]
     names = [repr(each) if titles.count(each.title) > 1 else each.title for each in resolved]
@@ -85,9 +103,38 @@ def compare(
 ) -> Comparison:
     """Fit a copy of each method on each split, under the split's seed, and predict its test rows.
 
-    Split calibration of a ``RandomForest`` grows on the split's growing rows, once for all measures. Every other
-    method is fitted on all training rows. ``positive`` is by default the rarest label. With ``online``, conformal
-    methods learn each test row's label before they predict the next.
+    Split calibration of a ``RandomForest`` grows on the split's growing rows, once for all measures. Every other method
+    is fitted on all training rows.
+
+    Parameters
+    ----------
+    methods : mapping of str to estimator
+        Conformal classifiers or plain forests, by the names to show.
+    X : table
+        All rows.
+    y : array-like of shape (rows,)
+        Each row's true label.
+    splits : sequence of Split
+        The result of ``random_splits``.
+    positive : label, optional
+        The class of interest. By default, the rarest.
+    groups : array-like of shape (rows,), optional
+        Rows that share a value, such as those of one customer, count as one.
+    online : bool, default=False
+        Conformal methods learn each test row's label before they predict the next.
+
+    Returns
+    -------
+    Comparison
+        Its ``table()`` has the papers' figures, and ``trials`` every answer.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, compare, make_waveform, random_splits
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> result = compare({"default": ConformalForestClassifier()}, X, y, random_splits(y, 2))
+    >>> len(result.trials["default"])
+    2
     """
     require(methods and splits, "a comparison needs at least one method and one split")
     for name, method in methods.items():

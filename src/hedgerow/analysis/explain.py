@@ -49,10 +49,37 @@ class Explanation:
 
 
 def explain(model: Any, row: Any, X: Any, y: Any, *, neighbours: int = 3, columns: int = 5) -> Explanation:
-    """Explain the answer for ``row``, a table of one row, with the help of the labelled table ``X``, ``y``.
+    """Say why one row got its answer, and find the labelled rows most like it.
 
-    The result has up to ``neighbours`` similar rows of each class, and the ``columns`` that moved the score most.
     Both describe the forest. They carry no guarantee, and say nothing about causes.
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        A fitted model, or a pipeline or search that ends in one.
+    row : table
+        A table of one row.
+    X : table
+        Labelled rows to compare it with, such as the training table.
+    y : array-like of shape (rows,)
+        Each row's true label.
+    neighbours : int, default=3
+        The most similar rows to list for each class.
+    columns : int, default=5
+        How many of the columns that moved the score most to list.
+
+    Returns
+    -------
+    Explanation
+        With ``sentences``, ``neighbours`` and ``influences``.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, explain, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> len(explain(model, X[400:401], X[:400], y[:400], columns=2).influences)
+    2
     """
     neighbours, columns = whole_number("neighbours", neighbours), whole_number("columns", columns)
     model = as_classifier(model)

@@ -18,7 +18,25 @@ _WAVE_PEAKS = np.array([[6, 14], [6, 10], [10, 14]])
 
 
 def make_simplex(rows_per_class: int = 2500, random_state: Any = None) -> tuple[Floats, Ints]:
-    """Four spherical Gaussians (sd 0.1) at the corners of a regular tetrahedron with side 1, in random order."""
+    """Four spherical Gaussians (sd 0.1) at the corners of a regular tetrahedron with side 1, in random order.
+
+    Parameters
+    ----------
+    rows_per_class : int, default=2500
+    random_state : int or RandomState, optional
+        The seed.
+
+    Returns
+    -------
+    X : ndarray of shape (rows, 3)
+    y : ndarray of shape (rows,)
+
+    Examples
+    --------
+    >>> from hedgerow import make_simplex
+    >>> make_simplex(50)[0].shape
+    (200, 3)
+    """
     random = np.random.default_rng(draw_seed(random_state))
     labels = random.permutation(np.repeat(np.arange(4), whole_number("rows_per_class", rows_per_class)))
     return random.normal(_TETRAHEDRON[labels], _SIMPLEX_SPREAD), labels
@@ -29,6 +47,24 @@ def make_waveform(rows: int = 5000, random_state: Any = None) -> tuple[Floats, I
 
     The first 21 columns mix two of three triangular waves in a uniform random proportion; the pair is the class. All
     40 columns carry standard normal noise.
+
+    Parameters
+    ----------
+    rows : int, default=5000
+    random_state : int or RandomState, optional
+        The seed.
+
+    Returns
+    -------
+    X : ndarray of shape (rows, 40)
+    y : ndarray of shape (rows,)
+
+    Examples
+    --------
+    >>> from hedgerow import make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> X.shape
+    (600, 40)
     """
     random = np.random.default_rng(draw_seed(random_state))
     labels = random.integers(len(_WAVE_PEAKS), size=whole_number("rows", rows))

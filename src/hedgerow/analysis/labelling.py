@@ -30,6 +30,28 @@ def suggest(model: Any, X: Any, count: int = 100) -> Ints:
 
     These rows are not a random sample. Their labels may grow a forest but must never calibrate one, and ``fit``
     calibrates on all that it is given. So after fitting on them, ``recalibrate`` on rows that were drawn at random.
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        A fitted model, or a pipeline or search that ends in one.
+    X : table
+        A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+    count : int, default=100
+        The most rows to list.
+
+    Returns
+    -------
+    ndarray of int
+        Positions in ``X``, from 0.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform, suggest
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> suggest(model, X[400:], count=10).shape
+    (10,)
     """
     return least_credible(assessed(as_classifier(model, by_rows=True), X), whole_number("count", count))
 
@@ -39,6 +61,33 @@ def recalibrate(model: Any, X: Any, y: Any, groups: Any = None, *, review_chance
 
     The rows must be new to the model and drawn like future rows. What the forest was grown on no longer matters to
     the bound, so this repairs it after drift, and after training on rows that were picked.
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        A fitted model, or a pipeline or search that ends in one.
+    X : table
+        A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+    y : array-like of shape (rows,)
+        Each row's true label.
+    groups : array-like of shape (rows,), optional
+        Rows that share a value, such as those of one customer, count as one.
+    review_chance : float or array-like of shape (rows,), optional
+        Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
+
+    Returns
+    -------
+    ConformalForestClassifier
+        The copy, at the end of a pipeline if ``model`` was.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform, recalibrate
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> fresh = recalibrate(model, X[400:], y[400:])
+    >>> fresh.guarantees_[0].scheme
+    'split'
     """
     inner = as_classifier(model)
     sample = inner.fitted_.sample(X, y, groups, review_chance)

@@ -21,6 +21,30 @@ def predict_online(model: Any, X: Any, y: Any, alpha: Alpha | None = None) -> Tr
     """Predict the rows in order, each with the labels of all before it. ``model`` itself learns nothing.
 
     Transductive and local models grow their forests on the rows learnt; the other schemes only calibrate on them.
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        A fitted model, or a pipeline or search that ends in one.
+    X : table
+        A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+    y : array-like of shape (rows,)
+        Each row's true label.
+    alpha : float or mapping, optional
+        The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+
+    Returns
+    -------
+    Trial
+        Each row's answer beside its label.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform, predict_online
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> predict_online(model, X[400:420], y[400:420]).cumulative_errors().shape
+    (20,)
     """
     model = as_classifier(model, by_rows=True)
     alphas = model.alphas(alpha)

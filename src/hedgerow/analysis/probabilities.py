@@ -21,7 +21,23 @@ _KNOT_SHARES = 1 / (1 + np.exp(-np.linspace(-10, 10, 401)))
 
 @dataclass(frozen=True)
 class Probabilities:
-    """A model's Venn-Abers calibration. ``low`` and ``high`` are (classes, cells of the class's share)."""
+    """Probabilities that are true to the real class ratio, by Venn-Abers calibration. Make one with ``calibrate``.
+
+    Attributes
+    ----------
+    model : ConformalForestClassifier
+        The model whose shares are calibrated.
+    low, high : ndarray of shape (classes, cells)
+        The two probabilities of each class, for each cell of its share.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Probabilities, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> Probabilities.calibrate(model, X[400:], y[400:]).predict(X[:2]).sum(axis=1).round(6).tolist()
+    [1.0, 1.0]
+    """
 
     model: ConformalForestClassifier
     low: Floats
@@ -41,8 +57,23 @@ class Probabilities:
     ) -> Self:
         """Calibrate on a labelled table that the model has not seen or, for two classes, on its own calibration rows.
 
-        The class ratio is that of the table, or of the rows that the model was given. Where that is not the real one,
-        give ``prevalence``, such as ``{"fraud": 0.002}``; the classes not named share the rest as before.
+        Parameters
+        ----------
+        model : ConformalForestClassifier
+            A fitted model, or a pipeline or search that ends in one.
+        X : table, optional
+            New labelled rows.
+        y : array-like of shape (rows,), optional
+            Their labels.
+        prevalence : mapping, optional
+            Classes' real shares, such as ``{"fraud": 0.002}``; the classes not named share the rest as before. By
+            default, the ratio is that of the table, or the model's ``class_ratio_``.
+        review_chance : float or array-like of shape (rows,), optional
+            Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
+
+        Returns
+        -------
+        Probabilities
         """
         model = as_classifier(model, by_rows=True)
         classes = model.classes_
@@ -74,11 +105,32 @@ class Probabilities:
         return cls(model, low, high, knots)
 
     def predict(self, X: Any) -> Floats:
-        """The probability of each class, as (rows, classes). Each row sums to 1."""
+        """The probability of each class.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            Each row sums to 1.
+        """
         return self._estimates(self.model.fitted_.rows(X))[0]
 
     def predict_interval(self, X: Any) -> tuple[Floats, Floats]:
-        """The two Venn-Abers probabilities of each class. They are far apart where calibration rows are few."""
+        """The two Venn-Abers probabilities of each class. They are far apart where calibration rows are few.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        low, high : ndarray of shape (rows, classes)
+        """
         return self._estimates(self.model.fitted_.rows(X))[1:]
 
     def columns(self, rows: Rows) -> dict[str, Array]:

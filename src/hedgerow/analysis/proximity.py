@@ -52,6 +52,31 @@ def proximity_map(model: Any, X: Any, y: Any, mark: Any = None, *, most_rows: in
 
     One minus the proximity is a squared Euclidean distance, so the map is the two leading principal components of the
     doubly centred proximities (Bhattacharyya, section 3.1).
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        A fitted model, or a pipeline or search that ends in one.
+    X : table
+        A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+    y : array-like of shape (rows,)
+        Each row's true label.
+    mark : table, optional
+        Rows to place on the map and mark.
+    most_rows : int, default=600
+        The most labelled rows to draw.
+
+    Returns
+    -------
+    ProximityMap
+        For ``hedgerow.plots.plot_proximity_map``.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform, proximity_map
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> layout = proximity_map(model, X[:400], y[:400], mark=X[400:401])
     """
     model = as_classifier(model, by_rows=True)
     sample, most_rows = model.fitted_.sample(X, y), whole_number("most_rows", most_rows, 3, 5000)

@@ -47,10 +47,35 @@ class Shortlist:
 
 
 def shortlist(model: Any, X: Any, *, fdr: float = 0.1, wanted: Any = None) -> Shortlist:
-    """The rows of ``X`` that are of a ``wanted`` class, with a false discovery rate of at most ``fdr``.
+    """The rows that are surest to be of a wanted class, with a bound on the share that is not.
 
     This is the Benjamini-Hochberg procedure on the p-values of the *other* classes: a row is listed for being unlike
-    all of them. ``X`` may be the result of ``model.assess``. By default, all classes but the commonest are wanted.
+    all of them.
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        A fitted model, or a pipeline or search that ends in one.
+    X : table or Prediction
+        The rows, or the result of ``model.assess``.
+    fdr : float, default=0.1
+        The expected share of the list that may be of another class.
+    wanted : label or list of labels, optional
+        The classes to catch. By default, the model's ``wanted_``.
+
+    Returns
+    -------
+    Shortlist
+        With ``positions``, the surest first, and ``why_empty`` if there are none.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform, shortlist
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> listed = shortlist(model, X[400:], fdr=0.2, wanted=0)
+    >>> bool((y[400:][listed.positions] == 0).mean() > 0.7)
+    True
     """
     model = as_classifier(model, by_rows=True)
     target, fdr, prediction = Wanted.of(model, wanted), check_level(fdr, "fdr"), assessed(model, X)

@@ -60,9 +60,33 @@ def random_splits(
     groups: Any = None,
     random_state: Any = None,
 ) -> list[Split]:
-    """Splits that test on ``test_share`` of each class, in random order, and calibrate on ``holdout`` of the rest.
+    """Random splits of a table's rows into those that grow a forest, those that calibrate it and those that test it.
 
-    Rows that share a value in ``groups`` stay in one part.
+    Parameters
+    ----------
+    y : array-like of shape (rows,)
+        Each row's true label.
+    repeats : int, default=10
+        The number of splits.
+    test_share : float, default=0.3
+        The share of each class that tests, in random order.
+    holdout : float, default=0.3
+        The share of the rest that calibrates.
+    groups : array-like of shape (rows,), optional
+        Rows that share a value stay in one part.
+    random_state : int or RandomState, optional
+        The seed.
+
+    Returns
+    -------
+    list of Split
+        Row positions and a seed, for ``compare``.
+
+    Examples
+    --------
+    >>> from hedgerow import random_splits
+    >>> [len(split.test) for split in random_splits([0, 1] * 50, repeats=2)]
+    [30, 30]
     """
     shares = check_level(test_share, "test_share"), check_level(holdout, "holdout")
     classes, labels = learn_labels(y)

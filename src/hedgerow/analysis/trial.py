@@ -17,7 +17,26 @@ from hedgerow.tables.labels import label_codes
 
 @dataclass(frozen=True)
 class Trial:
-    """``truth`` holds class numbers. A row's weight is the number of test rows that it stands for."""
+    """One method's answers on some test rows, beside their labels. Make one with ``Trial.of``.
+
+    Attributes
+    ----------
+    prediction : Prediction
+        The answers.
+    truth : ndarray of int, of shape (rows,)
+        Each row's class number.
+    weights : ndarray of shape (rows,)
+        The number of test rows that each stands for.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Trial, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> trial = Trial.of(model.assess(X[400:]), y[400:])
+    >>> list(trial.error_figures())
+    ['error', 'error_0', 'error_1', 'error_2']
+    """
 
     prediction: Prediction
     truth: Ints

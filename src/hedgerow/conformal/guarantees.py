@@ -23,21 +23,48 @@ class Guarantee:
 
     Attributes
     ----------
-    calibration_rows : the size of the pool in which the class's p-values are ranked.
-    scheme : how those rows were scored.
-    conditional : "class" if the promise holds within the class, "marginal" if only over all rows together, and
-        "clustered" if over the rows of the classes in ``cluster`` together.
-    alpha : the error level asked for.
-    bound : the proven limit on the error, or None if the scheme has none.
-    delta : if set, the bound holds for this very model with probability 1 - delta.
-    min_alpha : the smallest level at which the class can be left out of a set without smoothing.
-    rows_needed : the calibration rows that ``alpha`` needs for that.
-    segments : the same promise within each segment, by name.
-    grouped : whether the promise is for new groups, each counting once. ``calibration_rows`` then counts groups.
-    few_groups : the number of the class's groups, if they are too few for a proof. All their rows then calibrate.
-    ordered : whether the rows depend on their order in time, so that nothing is proven.
-    last_period : for ordered rows, the class's rows in the last period and the share of them that was missed.
-    weight : the column of whose total alpha is a share, or None if it is a share of the rows.
+    calibration_rows : int
+        What the pool in which the class's p-values are ranked counts for. A set of copies counts once.
+    scheme : str
+        How those rows were scored.
+    conditional : str
+        "class" if the promise holds within the class, "marginal" if only over all rows together, and "clustered" if
+        over the rows of the classes in ``cluster`` together.
+    alpha : float
+        The error level asked for.
+    bound : float or None
+        The proven limit on the error, if there is one.
+    estimate : bool
+        Whether alpha is only aimed for, because rows are ordered in time or come from few groups.
+    delta : float or None
+        If set, the bound holds for this very model with probability 1 - delta.
+    min_alpha : float
+        The smallest level at which the class can be left out of a set without smoothing.
+    rows_needed : int
+        The calibration rows that ``alpha`` needs for that.
+    segments : dict of str to Guarantee
+        The same promise within each segment, by name.
+    weight : str or None
+        The column of whose total alpha is a share, or None if it is a share of the rows.
+    cluster : tuple
+        The labels that share the class's pool, if classes are clustered.
+    grouped : bool
+        Whether the promise is for new groups, each counting once. ``calibration_rows`` then counts groups.
+    few_groups : int or None
+        The number of the class's groups, if they are too few for a proof. All their rows then calibrate.
+    ordered : bool
+        Whether the rows depend on their order in time, so that nothing is proven.
+    last_period : tuple of int and float, or None
+        For ordered rows, the class's rows in the last period and the share of them that was missed.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> promise = model.guarantees_[0]
+    >>> promise.scheme, promise.alpha, promise.bound, promise.rows_needed
+    ('oob', 0.05, 0.1, 19)
     """
 
     calibration_rows: int
@@ -90,7 +117,25 @@ def check_delta(
 
 
 def rows_needed(alpha: float, delta: float | None = None) -> int:
-    """The fewest calibration rows with which a label can be left out at level ``alpha``, without smoothing."""
+    """The fewest calibration rows with which a label can be left out at level ``alpha``, without smoothing.
+
+    Parameters
+    ----------
+    alpha : float
+        The error level.
+    delta : float, optional
+        As for the classifier.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> from hedgerow import rows_needed
+    >>> rows_needed(0.05), rows_needed(0.05, delta=0.1)
+    (19, 45)
+    """
     alpha, delta = check_level(alpha), None if delta is None else check_level(delta, "delta")
     guess = int(min(1 / alpha - 1 if delta is None else math.log(delta) / math.log1p(-alpha), 2**62))
     return next((rows for rows in (guess - 1, guess) if rows > 0 and _smallest_p(rows, delta) <= alpha), guess + 1)

@@ -9,11 +9,41 @@ from typing import ClassVar, Self
 
 
 class HedgerowError(ValueError):
-    """A mistake in the input or the options. The message is one line that names the cause."""
+    """A mistake in the input or the options. The message is one line that names the cause.
+
+    Examples
+    --------
+    >>> from hedgerow import HedgerowError, rows_needed
+    >>> try:
+    ...     rows_needed(5)
+    ... except HedgerowError as error:
+    ...     print(isinstance(error, ValueError))
+    True
+    """
 
 
 class RowError(HedgerowError):
-    """A mistake in one row, at ``position`` from 0. ``before`` and ``after`` are the words around its number."""
+    """A mistake in one row.
+
+    Attributes
+    ----------
+    position : int
+        The row, from 0. The message counts from 1.
+    before, after : str
+        The words around the row's number.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, RowError, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> X = abs(X)
+    >>> X[7, 0] = -1
+    >>> try:
+    ...     ConformalForestClassifier(weight=0).fit(X, y)
+    ... except RowError as error:
+    ...     print(error.position)
+    7
+    """
 
     def __init__(self, before: str, position: int, after: str) -> None:
         super().__init__(before, position, after)
@@ -39,7 +69,17 @@ def rows_from(start: int) -> Iterator[None]:
 class HedgerowWarning(UserWarning):
     """Something the user should know about a result that is still right.
 
-    Notes with one ``topic`` say the same thing about different batches or splits.
+    Attributes
+    ----------
+    topic : hashable
+        Notes with one topic say the same thing about different batches or splits.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from hedgerow import HedgerowWarning
+    >>> with warnings.catch_warnings(action="error", category=HedgerowWarning):
+    ...     pass  # In here, every note is raised as an error.
     """
 
     counts: ClassVar[bool] = False
@@ -54,7 +94,24 @@ class HedgerowWarning(UserWarning):
 
 
 class RowsWarning(HedgerowWarning):
-    """A number of ``rows`` of which something is true, worded to follow "3 row(s)"."""
+    """A note on some rows, which ``what`` words to follow "3 row(s)".
+
+    Attributes
+    ----------
+    rows : int
+        How many there are.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from hedgerow import ConformalForestClassifier, RowsWarning, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> with warnings.catch_warnings(record=True, action="always", category=RowsWarning) as notes:
+    ...     model = model.add_calibration(X[300:], y[300:])
+    >>> notes[0].message.rows  # Those that it was fitted on are skipped.
+    100
+    """
 
     counts = True
 
@@ -69,7 +126,23 @@ class RowsWarning(HedgerowWarning):
 
 
 class UnseenCategoriesWarning(HedgerowWarning):
-    """``cells`` counts, by column, the cells whose category training never saw."""
+    """Some cells hold a category that training never saw.
+
+    Attributes
+    ----------
+    cells : Counter
+        Their number in each column, by its name.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from hedgerow import RandomForest, UnseenCategoriesWarning
+    >>> forest = RandomForest().fit({"city": ["Oslo", "Rome"] * 10}, [0, 1] * 10)
+    >>> with warnings.catch_warnings(record=True, action="always", category=UnseenCategoriesWarning) as notes:
+    ...     labels = forest.predict({"city": ["Lima"]})
+    >>> notes[0].message.cells
+    Counter({'city': 1})
+    """
 
     counts = True
 

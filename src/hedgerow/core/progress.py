@@ -15,7 +15,24 @@ _shown: ContextVar[bool] = ContextVar("hedgerow_progress", default=False)
 
 @contextmanager
 def show_progress(shown: bool = True) -> Iterator[None]:
-    """Within this block, long work shows a bar and the time left on standard error."""
+    """Within this block, long work shows a bar and the time left on standard error.
+
+    Parameters
+    ----------
+    shown : bool, default=True
+        False turns the bar off within the block.
+
+    Returns
+    -------
+    context manager
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform, show_progress
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> with show_progress():
+    ...     model = ConformalForestClassifier().fit(X, y)
+    """
     token = _shown.set(shown)
     try:
         yield

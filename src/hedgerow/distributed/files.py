@@ -31,7 +31,33 @@ _TASKS_PER_THREAD = 2
 def fit_files(
     model: ConformalForestClassifier, table: ParquetTable, *, target: str, drop: Iterable[str], scheduler: str
 ) -> ConformalForestClassifier:
-    """Fit ``model`` on a table that the workers of ``scheduler`` read, and return it."""
+    """Fit ``model`` on a table that the workers of ``scheduler`` read, and return it.
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        The model to fit.
+    table : ParquetTable
+        A file or folder that the workers reach by the same path.
+    target : str
+        The column of labels.
+    drop : iterable of str
+        Columns to leave out.
+    scheduler : str
+        The address of a Dask scheduler.
+
+    Returns
+    -------
+    ConformalForestClassifier
+        ``model``, fitted.
+
+    Examples
+    --------
+    >>> from hedgerow import ReadOptions, distributed
+    >>> from hedgerow.distributed.parquet import ParquetTable
+    >>> table = ParquetTable("claims.parquet", ReadOptions())  # doctest: +SKIP
+    >>> distributed.fit_files(model, table, target="label", drop=(), scheduler=address)  # doctest: +SKIP
+    """
     require(table.rows, f"There are no rows in {table.source}.")
     with _connected(scheduler) as client, dask.config.set(scheduler=client):
         fit_partitioned(model, table, target, drop)
@@ -42,7 +68,32 @@ def fit_files(
 def predict_files(
     model: ConformalForestClassifier, table: ParquetTable, *, alpha: Alpha | None, keep: Iterable[str], scheduler: str
 ) -> Iterator[pl.DataFrame]:
-    """The kept columns and the results, in batches in the order of the input. No rows give one empty batch."""
+    """The kept columns and the results, in batches in the order of the input. No rows give one empty batch.
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        A fitted model.
+    table : ParquetTable
+        A file or folder that the workers reach by the same path.
+    alpha : float or mapping, optional
+        The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+    keep : iterable of str
+        Columns to copy into the result.
+    scheduler : str
+        The address of a Dask scheduler.
+
+    Yields
+    ------
+    polars.DataFrame
+
+    Examples
+    --------
+    >>> from hedgerow import ReadOptions, distributed
+    >>> from hedgerow.distributed.parquet import ParquetTable
+    >>> table = ParquetTable("claims.parquet", ReadOptions())  # doctest: +SKIP
+    >>> batches = distributed.predict_files(model, table, alpha=None, keep=(), scheduler=address)  # doctest: +SKIP
+    """
     scorer = Scorer(model, alpha, table.empty, keep)
     partitions, so_far = table.partitions(scorer.needed), ReadState(table.empty.state.options)
     totals: dict[Hashable, HedgerowWarning] = {}

@@ -36,12 +36,34 @@ def fit(
 
     Parameters
     ----------
-    table : a Dask DataFrame, or the path of a Parquet file or folder.
-    target : the column of labels.
-    drop : columns to leave out.
-    groups : a column whose rows stay together, as in the estimator's ``fit``. Refused if rows have to be sampled.
-    rows_per_class : the most rows of a class to bring to this process; by default, all that the default forest uses.
-        A marginal model gets this many times the number of classes, drawn without regard to class.
+    model : ConformalForestClassifier
+        The model to fit.
+    table : dask DataFrame, str or path
+        The rows, or a Parquet file or folder of them.
+    target : str
+        The column of labels.
+    drop : iterable of str
+        Columns to leave out.
+    groups : str, optional
+        A column whose rows stay together, as in the estimator's ``fit``. Refused if rows have to be sampled.
+    rows_per_class : int, optional
+        The most rows of a class to bring to this process; by default, all that the default forest uses. A marginal
+        model gets this many times the number of classes, drawn without regard to class.
+
+    Returns
+    -------
+    ConformalForestClassifier
+        ``model``, fitted.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from hedgerow import ConformalForestClassifier, distributed, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> pl.DataFrame(X).with_columns(label=y).write_parquet("waves.parquet")
+    >>> model = distributed.fit(ConformalForestClassifier(), "waves.parquet", "label")
+    >>> model.classes_.tolist()
+    [0, 1, 2]
     """
     return fit_partitioned(model, _FrameTable(_as_frame(table)), target, _as_names(drop), groups, rows_per_class)
 
@@ -49,9 +71,33 @@ def fit(
 def predict_frame(
     model: ConformalForestClassifier, table: Any, alpha: Alpha | None = None, keep: Iterable[str] = ()
 ) -> Any:
-    """A lazy Dask DataFrame with the table's index, its ``keep`` columns, and those of ``model.predict_frame``.
+    """Score a table partition by partition.
 
-    ``table`` is a Dask DataFrame, or the path of a Parquet file or folder.
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        A fitted model.
+    table : dask DataFrame, str or path
+        The rows, or a Parquet file or folder of them.
+    alpha : float or mapping, optional
+        The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+    keep : iterable of str
+        Columns to copy into the result.
+
+    Returns
+    -------
+    dask DataFrame
+        Lazy, with the table's index, its ``keep`` columns, and those of ``model.predict_frame``.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from hedgerow import ConformalForestClassifier, distributed, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> pl.DataFrame(X).with_columns(label=y).write_parquet("waves.parquet")
+    >>> model = distributed.fit(ConformalForestClassifier(), "waves.parquet", "label")
+    >>> len(distributed.predict_frame(model, "waves.parquet").compute())
+    600
     """
     frame = _as_frame(table)
     empty = dd.utils.make_meta(frame)

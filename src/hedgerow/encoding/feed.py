@@ -46,6 +46,18 @@ class BrokenFeedError(RowError):
         The column's name. Unnamed columns are x0, x1 and so on.
     position : int
         The row, from 0, near which the break starts.
+
+    Examples
+    --------
+    >>> from hedgerow import BrokenFeedError, ConformalForestClassifier, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> X[:, 10] *= 1000
+    >>> try:
+    ...     model.predict(X[400:])
+    ... except BrokenFeedError as error:
+    ...     print(error.column)
+    x10
     """
 
     def __init__(self, before: str, position: int, after: str, column: str = "") -> None:
@@ -60,7 +72,7 @@ class FeedCheck:
     """Takes the batches of one table with ``add``, and judges them in ``finish``.
 
     Without ``answers``, the model is taken to rely on every column. It always relies on the features of ``segments``,
-    where a new category is no break, and on the other ``required`` ones.
+    where a new category is no break, and on the other ``required`` ones. The features of ``chances`` are probabilities.
     """
 
     def __init__(
@@ -70,9 +82,10 @@ class FeedCheck:
         answers: Answers | None = None,
         segments: Collection[int] = (),
         required: Collection[int] = (),
+        chances: Collection[int] = (),
     ) -> None:
         self._schema, self._profile, self._answers = schema, profile, answers
-        self._required = [*segments, *required]
+        self._required, self._chances = [*segments, *required], list(chances)
         self._known = {
             int(feature): known
             for feature in np.flatnonzero(schema.categorical)
@@ -139,11 +152,16 @@ class FeedCheck:
         # A change of unit moves every value, so hardly any stay on the other side of the usual size.
         rose, fell = above(usual * 1.1) >= 0.95 * others, above(usual / 1.1) <= 0.05 * others
         if (moved := (rose | fell) & (others >= 5)).any():
+            # A table of one class alone is no break, however far apart the classes lie.
+            lowest, highest = self._profile.class_sizes
+            floor, ceiling = np.minimum(usual / _FACTOR, lowest / 3), np.maximum(usual * _FACTOR, highest * 3)
             for symptom, limit, share in ((_FAR_LARGER, most, 1 / 2), (_LARGER, large, 2 / 3)):
-                found[symptom] = moved & rose & (above(np.maximum(limit, usual * _FACTOR)) > share * others)
+                found[symptom] = moved & rose & (above(np.maximum(limit, ceiling)) > share * others)
             for symptom, limit, share in ((_FAR_SMALLER, least, 1 / 2), (_SMALLER, small, 2 / 3)):
-                below = (sizes < np.minimum(limit, usual / _FACTOR)).sum(axis=0) - zero
+                below = (sizes < np.minimum(limit, floor)).sum(axis=0) - zero
                 found[symptom] = moved & fell & (below > share * others)
+        # A rare class's probabilities span so many powers of ten that, as percentages, most would still look usual.
+        found[_FAR_LARGER, self._chances] |= (window[:, self._chances] > 2).sum(axis=0) >= 2
         for feature, known in self._known.items():
             codes = window[:, feature][~np.isnan(window[:, feature])]
             if len(codes) and not (known[known.searchsorted(codes) % len(known)] == codes).any():

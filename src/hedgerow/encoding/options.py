@@ -13,7 +13,28 @@ DATE_ORDERS = ("day-first", "month-first")
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Answers for files that are ambiguous. Each is worked out from the file when it is left unset."""
+    """Answers for files that are ambiguous. Each is worked out from the file when it is left unset.
+
+    Parameters
+    ----------
+    separator : str, optional
+        The character between fields.
+    decimal : "." or ",", optional
+        The decimal mark.
+    dates : "day-first" or "month-first", optional
+        How to read a date such as 01/02/2024.
+    encoding : str, optional
+        The text encoding, such as "cp1251".
+    sheet : str, optional
+        The sheet of a workbook.
+    categories : tuple of str
+        Columns to read as categories, although they look like numbers.
+
+    Examples
+    --------
+    >>> from hedgerow import ReadOptions
+    >>> options = ReadOptions(dates="day-first", categories=("postcode",))
+    """
 
     separator: str | None = None
     decimal: str | None = None
@@ -63,6 +84,23 @@ def reading_with(options: ReadOptions) -> Iterator[None]:
 
     Read a file and fit or predict on it inside one block. Messages then count its cells' rows from the start of the
     file, and all its batches are read by the same conventions.
+
+    Parameters
+    ----------
+    options : ReadOptions
+
+    Returns
+    -------
+    context manager
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from hedgerow import ReadOptions, read_table, reading_with
+    >>> _ = Path("claims.csv").write_text("city;amount\\nOslo;1,5\\nRome;2,5")
+    >>> with reading_with(ReadOptions(separator=";", decimal=",")):
+    ...     read_table("claims.csv").shape
+    (2, 2)
     """
     token = _default.set(ReadState(options))
     try:

@@ -7,14 +7,14 @@ import numpy as np
 
 from hedgerow.core.errors import require
 from hedgerow.core.parts import Part, expect
-from hedgerow.core.rows import Rows
+from hedgerow.core.rows import Sample, members
 from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Array, Floats
 from hedgerow.encoding.schema import Schema
 
 # Fewer rows say too little about what is usual, and too much about each row.
 _FEWEST_ROWS = 50
-_SAMPLE_ROWS, _SAMPLE_CELLS = 4096, 2**19
+_SAMPLE_ROWS, _SAMPLE_CELLS, _CLASS_ROWS, _MOST_CLASSES = 4096, 2**19, 128, 20
 # The share of values beyond which one is extreme, and the share beyond which it is unusual.
 EXTREME, UNUSUAL = 0.001, 0.02
 _SIZES = (EXTREME, UNUSUAL, 0.5, 1 - UNUSUAL, 1 - EXTREME)
@@ -30,6 +30,7 @@ class Profile(Part):
     rows : the number of rows that were profiled.
     blank, zero : the shares of the rows that are missing, and that are 0.
     sizes : five quantiles of the absolute values other than 0, from extremely small to extremely large.
+    class_sizes : the lowest and the highest of the classes' median sizes. The class ratio may move a table's that far.
     typical : some values from across the range.
     pace : how much a value differs from that of the next row, over how much from that of any row. It is near 1 for
         independent rows, and near 0 where they come in runs, so that many of them say little more than one.
@@ -39,12 +40,14 @@ class Profile(Part):
     blank: Floats
     zero: Floats
     sizes: Floats
+    class_sizes: Floats
     typical: Floats
     pace: Floats
 
     @classmethod
-    def learn(cls, schema: Schema, table: Rows) -> Self | None:
+    def learn(cls, schema: Schema, labelled: Sample) -> Self | None:
         """The profile of an encoded table, or None if that is very short, or sparse and so mostly 0 by design."""
+        table = labelled.rows
         rows, features = len(table), len(table.categorical)
         if rows < _FEWEST_ROWS or table.is_sparse:
             return None
@@ -56,7 +59,10 @@ class Profile(Part):
         size = min(rows - 1, int(np.clip(_SAMPLE_CELLS // features, 256, _SAMPLE_ROWS)))
         drawn = np.random.default_rng(0).choice(rows - 1, size, replace=False)
         sample, following = (_finite(table.take(places).values().T) for places in (drawn, drawn + 1))
-        sizes = _quantiles(np.where(sample == 0, np.nan, np.abs(sample)), _SIZES)
+        sizes, by_class = _sizes(sample, _SIZES), members(labelled.labels, labelled.n_classes)
+        some = [own[:: 1 + len(own) // _CLASS_ROWS] for own in by_class[:_MOST_CLASSES] if len(own) >= 10]
+        medians = np.vstack([sizes[2:3], *(_sizes(_finite(table.take(own).values().T), (0.5,)) for own in some)])
+        class_sizes = np.array([np.fmin.reduce(medians), np.fmax.reduce(medians)])
         typical = _quantiles(sample, _TYPICAL)
         # The code of an id would point to its row.
         is_id = np.array([column.is_id for column in schema.every_column])[schema.source_column]
@@ -66,6 +72,7 @@ class Profile(Part):
             blank / rows,
             zero / rows,
             np.where(schema.categorical, np.nan, _rounded(sizes, sizes)),
+            np.where(schema.categorical, np.nan, _rounded(class_sizes, class_sizes)),
             np.where(is_id, np.nan, typical),
             _pace(sample, following, schema.categorical),
         )
@@ -75,11 +82,16 @@ class Profile(Part):
         for shares in (self.blank, self.zero, self.pace):
             expect("a profile's shares", shares, np.float64, (features,), np.nextafter(1, 2))
         expect("a profile's sizes", self.sizes, np.float64, (len(_SIZES), features))
+        expect("a profile's classes", self.class_sizes, np.float64, (2, features))
         expect("a profile's values", self.typical, np.float64, (len(_TYPICAL), features))
 
 
 def _finite(values: Array) -> Floats:
     return np.ascontiguousarray(np.where(np.abs(values) < 1e300, values, np.nan), np.float64)
+
+
+def _sizes(values: Floats, levels: tuple[float, ...]) -> Floats:
+    return _quantiles(np.where(values == 0, np.nan, np.abs(values)), levels)
 
 
 def _quantiles(values: Floats, levels: tuple[float, ...]) -> Floats:

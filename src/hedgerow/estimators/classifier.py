@@ -30,30 +30,76 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
 
     Parameters
     ----------
-    forest : None for the default forest, a ``RandomForest``, ``LocalClusters``, or any scikit-learn classifier. Wrap
-        one that is already fitted in ``sklearn.frozen.FrozenEstimator``; ``fit`` then only calibrates.
-    measure : "probability", "rfP", "kProx", "relProx", "numProx", "numProxShare" or "outlier", in any letter case, or
-        a measure object such as ``KProx(k=5)``.
-    calibration : "auto", "split", "oob", "cross", "transductive" or "local".
-    conditional : "class" keeps the bound in each class; "marginal" only over all rows together.
-    alpha : the share of errors allowed: one number, or a mapping from label to number (0.05 for the others).
-    smoothing : break ties at random, which makes the error equal to alpha instead of at most alpha.
-    n_jobs : the number of threads; -1 uses all cores. Results do not depend on it.
-    random_state : the seed of the splits, the forest and the smoothing.
-    segments : the name or position of a column within each of whose values the bound should hold.
-    delta : if set, the error of this very model is at most alpha with probability 1 - delta. It needs held-out
-        rows and a measure that scores each row alone.
-    holdout : the share of rows held out for calibration, where any are.
-    folds : the number of folds of cross calibration.
-    check_feed : raise ``BrokenFeedError`` on a table in which a column that the model relies on has changed its unit,
-        or is all blank, all 0 or all unknown. It can be changed after ``fit``.
+    forest : estimator, "precomputed" or None, default=None
+        None for the default forest, a ``RandomForest``, ``LocalClusters``, or any scikit-learn classifier. Wrap one
+        that is already fitted in ``sklearn.frozen.FrozenEstimator``; ``fit`` then only calibrates. With "precomputed",
+        ``X`` holds your own model's scores; see ``Precomputed``.
+    measure : str or measure, default="probability"
+        How strange a row is under a label: "probability", "rfP", "margin", "APS", "RAPS", "kProx", "relProx",
+        "numProx", "numProxShare" or "outlier", in any letter case, or an object such as ``KProx(k=5)``.
+    calibration : str or scheme, default="auto"
+        Which rows calibrate: "auto", "split", "oob", "cross", "blocks", "transductive" or "local".
+    conditional : str, default="class"
+        "class" keeps the bound in each class, "clustered" in each cluster of similar classes, and "marginal" only over
+        all rows together.
+    alpha : float or mapping, default=0.05
+        The share of each class that sets may miss, or ``{label: share}`` with 0.05 for the other labels.
+    smoothing : bool, default=False
+        Break ties at random, which makes the error equal to alpha instead of at most alpha.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 uses all cores. Results do not depend on it.
+    random_state : int or RandomState, optional
+        The seed of the splits, the forest and the smoothing.
+    segments : column or list of columns, optional
+        The bound holds within each of their values, or combinations of values. A column is a name or a position.
+    weight : column, optional
+        Alpha is a share of this column's total, such as the money missed, and not of the rows.
+    groups : column, optional
+        Rows that share its value, such as a customer, stay together. The bound is then for new groups.
+    time : column, False or None, default=None
+        The column that orders the rows. None tests whether they depend on their order in the table, and False declares
+        them independent. On ordered rows alpha is an estimate; ``Tracker`` gives a bound.
+    preprocess : transformer, sampler, or a pipeline or list of them, optional
+        Steps that are fitted with each forest, and so never see the rows that calibrate it.
+    wanted : label or list of labels, optional
+        The classes that the tools look for. By default, all but the commonest at ``fit``.
+    prevalence : mapping, optional
+        Classes' real shares, as ``{label: share}``, if the labelled rows have others.
+    delta : float, optional
+        Keep the error of this very model at most alpha, with probability 1 - delta. It needs held-out rows and a
+        measure that scores each row alone.
+    holdout : float, default=0.3
+        The share of rows held out for calibration, where any are.
+    folds : int, default=5
+        The number of folds of cross calibration.
+    check_feed : bool, default=True
+        Raise ``BrokenFeedError`` on a table in which a column that the model relies on has changed its unit, or is all
+        blank, all 0 or all unknown. It can be changed after ``fit``.
 
     Attributes
     ----------
-    classes_ : the labels, in the order of the columns of every result.
-    class_counts_ : the rows of each class that the model was given.
-    guarantees_ : for each label, what is promised.
-    metadata : your own notes, text to text, which are saved with the model. ``fit`` empties them.
+    classes_ : ndarray of shape (classes,)
+        The labels, in the order of the columns of every result.
+    class_counts_ : ndarray of shape (classes,)
+        The rows of each class that the model was given.
+    class_ratio_ : ndarray of shape (classes,)
+        Each class's share, from ``prevalence`` or ``fit``. No update changes it.
+    wanted_ : list
+        The labels that the tools look for.
+    guarantees_ : dict of label to Guarantee
+        What is promised for each class.
+    metadata : dict of str to str
+        Your own notes, which are saved with the model. ``fit`` empties them.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(alpha={0: 0.02}, random_state=0).fit(X[:400], y[:400])
+    >>> model.predict_set(X[400:]).shape
+    (200, 3)
+    >>> model.guarantees_[0].alpha, model.guarantees_[1].alpha
+    (0.02, 0.05)
     """
 
     def __init__(
@@ -109,14 +155,53 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         review_chance: Any = None,
         **fit_params: Any,
     ) -> Self:
-        """Grow and calibrate. Rows that share a value in ``groups`` stay on one side of every split, fold and bag."""
+        """Grow the forest and calibrate it.
+
+        Parameters
+        ----------
+        X : table
+            A pandas, polars or pyarrow frame, an array, a dict of columns or a sparse matrix. Text, dates and gaps are
+            fine.
+        y : array-like of shape (rows,)
+            Each row's true label.
+        groups : array-like of shape (rows,), optional
+            Rows that share a value stay on one side of every split, fold and bag.
+        sample_weight : array-like of shape (rows,), optional
+            Weights for growing, as in scikit-learn. They change no promise; ``weight`` does.
+        review_chance : float or array-like of shape (rows,), optional
+            Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
+        **fit_params : dict
+            Passed to the ``fit`` of another library's model.
+
+        Returns
+        -------
+        self
+        """
         self.set_fitted(fit_table(self, X, y, Extras(groups, sample_weight, review_chance, fit_params))).metadata = {}
         wanted_columns(self.classes_, self.class_ratio_, self.wanted)  # Refuses bad settings now.
         note_shortfalls(self.guarantees(), self.smoothing)
         return self
 
     def add_calibration(self, X: Any, y: Any, groups: Any = None, *, review_chance: Any = None) -> Self:
-        """Add newly labelled rows without regrowing. They must be drawn like future rows, and be new to the model."""
+        """Add newly labelled rows without regrowing.
+
+        They must be drawn like future rows. Rows and groups that the model has seen are skipped, with a note.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+        y : array-like of shape (rows,)
+            Each row's true label.
+        groups : array-like of shape (rows,), optional
+            Rows that share a value, such as those of one customer, count as one.
+        review_chance : float or array-like of shape (rows,), optional
+            Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
+
+        Returns
+        -------
+        self
+        """
         sample = self.fitted_.sample(X, y, groups, review_chance)
         return self.set_fitted(self.fitted_.calibrated_on(sample, False, self.alphas(), count_threads(self.n_jobs)))
 
@@ -156,32 +241,111 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         return self.guarantees()
 
     def guarantees(self, alpha: Alpha | None = None) -> dict[Any, Guarantee]:
-        """What is promised for each label at level ``alpha``, by default the model's own."""
+        """What is promised for each label at level ``alpha``, by default the model's own.
+
+        Parameters
+        ----------
+        alpha : float or mapping, optional
+            The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+
+        Returns
+        -------
+        dict of label to Guarantee
+        """
         return self.fitted_.guarantees(self.alphas(alpha), self._delta())
 
     def alphas(self, alpha: Alpha | None = None) -> Floats:
-        """The level of each class. Classes that a mapping does not name keep the model's own."""
+        """The level of each class. Classes that a mapping does not name keep the model's own.
+
+        Parameters
+        ----------
+        alpha : float or mapping, optional
+            The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+
+        Returns
+        -------
+        ndarray of shape (classes,)
+        """
         self._require_fitted()
         return class_alphas(self.alpha if alpha is None else alpha, self.classes_, self.alpha)
 
     def predict_p(self, X: Any) -> Floats:
-        """The p-value of each row under each label, as (rows, classes)."""
+        """The p-value of each row under each label.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            Small values rule a label out. The columns follow ``classes_``.
+        """
         return self.assess(X).p
 
     def predict_set(self, X: Any, alpha: Alpha | None = None) -> Bools:
-        """For each row and label, whether the label is in the row's set: whether its p-value is above alpha."""
+        """The labels that cannot be ruled out for each row.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+        alpha : float or mapping, optional
+            The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+
+        Returns
+        -------
+        ndarray of bool, of shape (rows, classes)
+            Whether the label's p-value is above its alpha.
+        """
         return self.assess(X, alpha).sets
 
     def predict(self, X: Any) -> Array:
-        """The label with the largest p-value. It carries no bound: only sets do."""
+        """The label with the largest p-value. It carries no bound: only sets do.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self.assess(X).labels
 
     def predict_frame(self, X: Any, alpha: Alpha | None = None) -> Any:
-        """A frame of the kind of ``X``: prediction, prediction_set, confidence, credibility and p_<label>."""
+        """All results for each row, as a table.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+        alpha : float or mapping, optional
+            The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+
+        Returns
+        -------
+        frame
+            Of the kind of ``X``, with prediction, prediction_set, confidence, credibility and p_<label>.
+        """
         return frame_like(X, self.assess(X, alpha).columns())
 
     def assess(self, X: Any, alpha: Alpha | None = None) -> Prediction:
-        """P-values, scores, sets and labels from one pass over the rows."""
+        """P-values, scores, sets and labels from one pass over the rows.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+        alpha : float or mapping, optional
+            The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+
+        Returns
+        -------
+        Prediction
+        """
         return self.assess_rows(self.fitted_.rows(X), alpha)
 
     def assess_rows(self, rows: Rows, alpha: Alpha | None = None) -> Prediction:
@@ -192,7 +356,13 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         return self.fitted_.assess(rows, alphas, self.smoothing, self._delta(), count_threads(self.n_jobs))
 
     def save(self, path: FilePath) -> None:
-        """Write the model to one file, whole or not at all."""
+        """Write the model to one file, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path
+            The file.
+        """
         from hedgerow.modelfile import save
 
         save(self, path)

@@ -98,7 +98,10 @@ class Fitted(Part):
 
         can_ask = self.schema.strict and not self.precomputed and not self.calibration.keeps_rows
         weight = () if self.roles.weight is None else (self.roles.weight,)
-        return FeedCheck(self.schema, self.profile, answers if can_ask else None, self.segments.features, weight)
+        chances = self.precomputed.features.tolist() if self.precomputed and self.precomputed.unit_range else ()
+        return FeedCheck(
+            self.schema, self.profile, answers if can_ask else None, self.segments.features, weight, chances
+        )
 
     def rows(self, X: Any, feed: FeedCheck | None = None) -> Rows:
         """A table, or with ``feed`` a batch of one, as the calibration takes it."""
@@ -195,7 +198,7 @@ class Fitted(Part):
             class_counts=given.class_sizes() + (0 if afresh else self.class_counts),
             grouped=grouped if afresh else self.grouped,
             few_groups=few,
-            profile=Profile.learn(self.schema, given.rows) if afresh else self.profile,
+            profile=Profile.learn(self.schema, given) if afresh else self.profile,
             calibrated=earlier.joined(seen) if earlier else seen,
             last_dates=None
             if self.last_dates is None

@@ -97,7 +97,7 @@ def fit_table(settings: "ConformalForestClassifier", X: Any, y: Any, extras: Ext
         class_ratio=ratio / ratio.sum(), few_groups=few, ordered=sample.times is not None,
         trained=trained, calibrated=seen if learner.frozen else None,
         last_dates=last_dates(schema, given.rows) if undated else None,
-        profile=Profile.learn(schema, given.rows), rounds_draws=True,
+        profile=Profile.learn(schema, given), rounds_draws=True,
     )  # fmt: skip
 
 

@@ -21,12 +21,25 @@ class LocalClusters(BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    n_clusters : J, the clusters of each majority class. None takes the class's size over the minority's.
-    clusterer : any scikit-learn clusterer, in place of k-means. It keeps its own count unless ``n_clusters`` is set.
-    clusters : a cluster label for each row given to ``fit``, in place of clustering.
-    majority : the labels of the classes to cluster. None takes those at least 1.5 times the size of the smallest.
-    forest : the ``RandomForest`` to grow in each region. None gives 100 trees on balanced bags.
-    max_forests : the most forests, and the most clusters in a class.
+    n_clusters : int, optional
+        J, the clusters of each majority class. By default, the class's size over the minority's.
+    clusterer : estimator, optional
+        Any scikit-learn clusterer, in place of k-means. It keeps its own count unless ``n_clusters`` is set.
+    clusters : array-like of shape (rows,), optional
+        A cluster label for each row given to ``fit``, in place of clustering.
+    majority : label or list of labels, optional
+        The classes to cluster. By default, those at least 1.5 times the size of the smallest.
+    forest : RandomForest, optional
+        The forest to grow in each region. By default, 100 trees on balanced bags.
+    max_forests : int, default=32
+        The most forests, and the most clusters in a class.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, LocalClusters, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(LocalClusters(2)).fit(X, y == 0).predict_p(X[:2]).shape
+    (2, 2)
     """
 
     def __init__(

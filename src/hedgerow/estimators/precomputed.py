@@ -23,7 +23,25 @@ from hedgerow.tables.labels import learn_labels
 
 
 class Precomputed(BaseEstimator):  # type: ignore[misc]
-    """Scores that your own model has given, in place of a forest. ``forest="precomputed"`` means ``Precomputed()``."""
+    """Scores that your own model has given, in place of a forest. ``forest="precomputed"`` means ``Precomputed()``.
+
+    A score is any number that rises with its class. The model must not have trained on the rows that are given to
+    ``fit``.
+
+    Parameters
+    ----------
+    columns : mapping of label to column, optional
+        The column of each class's score, or of one of two. By default, ``X`` has a column for each class in sorted
+        order, or one for the second of two.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Precomputed
+    >>> table, labels = {"risk": [*range(30), *range(100, 130)]}, ["ok"] * 30 + ["fraud"] * 30
+    >>> model = ConformalForestClassifier(Precomputed({"fraud": "risk"})).fit(table, labels)
+    >>> model.predict({"risk": [5, 120]}).tolist()
+    ['ok', 'fraud']
+    """
 
     def __init__(self, columns: Mapping[Any, str | int] | None = None) -> None:
         self.columns = columns

@@ -13,7 +13,31 @@ from hedgerow.core.types import Array, Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class Prediction:
-    """P-values and scores, both (rows, classes), with each class's error level."""
+    """What a model says about some rows: the result of ``assess``.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (classes,)
+        The labels.
+    p, scores : ndarray of shape (rows, classes)
+        The p-values, and the measure's scores, in which larger is stranger.
+    alphas : ndarray of shape (classes,)
+        Each class's error level.
+    sets : ndarray of bool, of shape (rows, classes)
+        Whether each p-value is above its level.
+    labels : ndarray of shape (rows,)
+        The label with the largest p-value.
+    segments, amounts, unsmoothed_p : ndarray or None
+        Each row's segment number, amount and plain p-values, if the model has segments, a weight or smoothing.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> model.assess(X[400:]).sets.shape
+    (200, 3)
+    """
 
     classes: Array
     p: Floats

@@ -29,12 +29,27 @@ class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ign
 
     Parameters
     ----------
-    n_estimators : the number of trees.
-    max_features : the columns tried at each split: "sqrt", "log2", a count, a share, or None for all.
-    min_samples_leaf : the fewest different rows in a leaf.
-    max_depth : the most splits from root to leaf; None grows trees in full.
-    balanced : draw equally from every class. Votes are then not probabilities, and there is no ``predict_proba``.
-    n_jobs, random_state : as in scikit-learn.
+    n_estimators : int, default=100
+        The number of trees.
+    max_features : int, float, str or None, default="sqrt"
+        The columns tried at each split: "sqrt", "log2", a count, a share, or None for all.
+    min_samples_leaf : int, default=1
+        The fewest different rows in a leaf.
+    max_depth : int, optional
+        The most splits from root to leaf. By default, trees grow in full.
+    balanced : bool, default=False
+        Draw equally from every class. Votes are then not probabilities, and there is no ``predict_proba``.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 uses all cores.
+    random_state : int or RandomState, optional
+        The seed.
+
+    Examples
+    --------
+    >>> from hedgerow import RandomForest, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> RandomForest(50, random_state=0).fit(X, y).predict_proba(X[:2]).shape
+    (2, 3)
     """
 
     def __init__(
@@ -62,6 +77,21 @@ class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ign
         return BreimanLearner(plain[0], plain[1], plain[2], plain[3], yes_or_no("balanced", self.balanced))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix.
+        y : array-like of shape (rows,)
+            Each row's true label.
+        sample_weight : array-like of shape (rows,), optional
+            How much each row counts, as in scikit-learn.
+
+        Returns
+        -------
+        self
+        """
         learner, (classes, labels), table = self.learner(), learn_labels(y), view(X)
         schema = Schema.learn(table)
         sample = labelled_sample(schema, schema.rows(table), labels, len(classes))
@@ -71,24 +101,76 @@ class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ign
         return self
 
     def predict(self, X: Any) -> Array:
+        """The label with the largest leaf share.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         shares = self.leaf_shares(X)
         return np.asarray(self.classes_[shares.argmax(axis=1)])
 
     def leaf_shares(self, X: Any) -> Floats:
-        """For each row and class, the class's share of the row's leaf, averaged over the trees."""
+        """For each row and class, the class's share of the row's leaf, averaged over the trees.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         shares = self._in_blocks(lambda rows: self.trees_.shares(rows, False), X)
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def vote_shares(self, X: Any) -> Floats:
-        """For each row and class, the share of the trees that vote for it."""
+        """For each row and class, the share of the trees that vote for it.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         return self._in_blocks(lambda rows: self.trees_.shares(rows, True), X)
 
     @available_if(lambda forest: not forest.balanced)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
+        """The leaf shares, which are probabilities unless the forest is balanced.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         return self.leaf_shares(X)
 
     def apply(self, X: Any) -> Array:
-        """For each row and tree, the id of the row's leaf."""
+        """For each row and tree, the id of the row's leaf.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, trees)
+        """
         return self._in_blocks(lambda rows: self.trees_.leaves(rows), X)
 
     def _in_blocks(self, work: Callable[[Rows], Array], X: Any) -> Array:

@@ -34,10 +34,26 @@ class ErrorRate:
 
     Attributes
     ----------
-    rows, missed : the number of rows, and of those whose set lacks their label.
-    error, interval : the share missed (NaN without rows) in the unit of the promise, and its 95% interval.
-    alpha, bound : the level asked for, and the proven limit; None if nothing is promised for these rows.
-    verdict : whether the promise was kept, allowing for chance in both the test and the calibration rows.
+    rows, missed : int
+        The number of rows, and of those whose set lacks their label.
+    error : float
+        The share missed, in the unit of the promise. It is NaN without rows.
+    interval : tuple of float
+        Its 95% interval.
+    alpha : float
+        The level asked for.
+    bound : float or None
+        The proven limit, if there is one for these rows.
+    verdict : Verdict
+        Whether the promise was kept, allowing for chance in both the test and the calibration rows.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, evaluate, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> evaluate(model, X[400:], y[400:]).overall.rows
+    200
     """
 
     rows: int
@@ -51,7 +67,23 @@ class ErrorRate:
 
 @dataclass(frozen=True)
 class ClassResult(ErrorRate):
-    """One class's error, the share of other classes' rows whose set holds it, and its own rows' mean set size."""
+    """One class's ``ErrorRate``, and what its sets cost.
+
+    Attributes
+    ----------
+    false_alarms : float
+        The share of other classes' rows whose set holds this class.
+    mean_set_size : float
+        The mean number of labels in its own rows' sets.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, evaluate, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> evaluate(model, X[400:], y[400:]).classes[0].alpha
+    0.05
+    """
 
     false_alarms: float
     mean_set_size: float
@@ -59,7 +91,39 @@ class ClassResult(ErrorRate):
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A model's sets on labelled rows. ``rare_label`` is the class with the fewest training rows."""
+    """A model's sets on labelled rows, beside what it promised: the result of ``evaluate``.
+
+    Attributes
+    ----------
+    classes : dict of label to ClassResult
+        Each class's error and verdict.
+    overall : ErrorRate
+        The same for all rows. It is judged only for a marginal model.
+    segments, clusters : dict
+        The same by name, within each segment and for each cluster of classes.
+    rare_label : label
+        The model's rarest class.
+    false_alarms : float
+        The share of other classes' rows whose set holds it.
+    single, empty, multiple : float
+        The shares of sets with one label, none and several.
+    mean_set_size, class_averaged_set_size, observed_fuzziness : float
+        See the functions of those names.
+    weight : str or None
+        The column of whose total the errors are shares.
+    grouped : bool
+        Whether the errors are means over groups.
+    estimate : bool
+        Whether the model only aims at alpha, for some class. Its misses are then never "broken".
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, evaluate, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> evaluate(model, X[400:], y[400:]).to_dict()["overall"]["rows"]
+    200
+    """
 
     classes: dict[Any, ClassResult]
     overall: ErrorRate
@@ -75,7 +139,6 @@ class Evaluation:
     clusters: dict[str, ErrorRate] = field(default_factory=dict)
     weight: str | None = None
     grouped: bool = False
-    # True if the model only aims at alpha, for some class. Its misses are then never "broken", only "above alpha".
     estimate: bool = False
 
     @classmethod
@@ -222,7 +285,36 @@ class _Judge:
 def evaluate(
     model: Any, X: Any, y: Any, alpha: Alpha | None = None, *, groups: Any = None, review_chance: Any = None
 ) -> Evaluation:
-    """Evaluate ``model`` on labelled rows that it has not seen. Rows that share a value in ``groups`` may be alike."""
+    """Check a model's promises on labelled rows that it has not seen.
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        A fitted model, or a pipeline or search that ends in one.
+    X : table
+        A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+    y : array-like of shape (rows,)
+        Each row's true label. Rows with a blank one are left out.
+    alpha : float or mapping, optional
+        The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+    groups : array-like of shape (rows,), optional
+        Rows that share a value, such as those of one customer, count as one.
+    review_chance : float or array-like of shape (rows,), optional
+        Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
+
+    Returns
+    -------
+    Evaluation
+        Each class's error, false alarms and verdict.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, evaluate, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> evaluate(model, X[400:], y[400:]).failed
+    False
+    """
     model = as_classifier(model)
     sample = model.fitted_.whole_sample(X, y, groups)
     model.fitted_.note_if_seen(sample.labelled())

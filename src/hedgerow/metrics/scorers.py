@@ -21,17 +21,74 @@ Scorer: TypeAlias = Callable[[Any, Any, Any], float]
 
 
 def set_size_scorer(alpha: Alpha | None = None) -> Scorer:
-    """Minus the class-averaged set size at ``alpha``, by default the model's own."""
+    """Minus the class-averaged set size at ``alpha``, by default the model's own.
+
+    Parameters
+    ----------
+    alpha : float or mapping, optional
+        The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+
+    Returns
+    -------
+    callable
+        A ``scoring`` for scikit-learn's searches and ``cross_val_score``.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform
+    >>> from hedgerow.metrics import set_size_scorer
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> set_size_scorer()(model, X[400:], y[400:]) < 0
+    True
+    """
     return partial(_set_size, alpha=alpha)
 
 
 def false_alarm_scorer(alpha: Alpha | None = None, label: Any = None) -> Scorer:
-    """Minus the share of other classes' rows whose set holds ``label``, by default the rarest in training."""
+    """Minus the share of other classes' rows whose set holds ``label``, by default the rarest in training.
+
+    Parameters
+    ----------
+    alpha : float or mapping, optional
+        The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+    label : label, optional
+        The class whose false alarms count.
+
+    Returns
+    -------
+    callable
+        A ``scoring`` for scikit-learn's searches and ``cross_val_score``.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform
+    >>> from hedgerow.metrics import false_alarm_scorer
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> false_alarm_scorer()(model, X[400:], y[400:]) < 0
+    True
+    """
     return partial(_false_alarms, alpha=alpha, label=label)
 
 
 def fuzziness_scorer() -> Scorer:
-    """Minus the observed fuzziness, which needs no alpha and so varies less from fold to fold."""
+    """Minus the observed fuzziness, which needs no alpha and so varies less from fold to fold.
+
+    Returns
+    -------
+    callable
+        A ``scoring`` for scikit-learn's searches and ``cross_val_score``.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform
+    >>> from hedgerow.metrics import fuzziness_scorer
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> fuzziness_scorer()(model, X[400:], y[400:]) < 0
+    True
+    """
     return _fuzziness
 
 

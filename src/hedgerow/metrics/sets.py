@@ -21,12 +21,52 @@ def misses(codes: Ints, sets: Bools) -> Bools:
 
 
 def class_errors(codes: Ints, sets: Bools) -> Floats:
-    """For each class, the share of its rows whose set lacks it."""
+    """For each class, the share of its rows whose set lacks it.
+
+    Parameters
+    ----------
+    codes : ndarray of int, of shape (rows,)
+        Each row's true class, as its position in ``classes_``.
+    sets : ndarray of bool, of shape (rows, classes)
+        The result of ``predict_set``.
+
+    Returns
+    -------
+    ndarray of shape (classes,)
+        NaN for a class without rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hedgerow.metrics import class_errors
+    >>> codes, sets = np.array([0, 0, 1]), np.array([[True, False], [False, True], [True, True]])
+    >>> class_errors(codes, sets).tolist()
+    [0.5, 0.0]
+    """
     return class_means(codes, misses(codes, sets), np.shape(sets)[1])
 
 
 def binomial_interval(count: float, rows: float, confidence: float = 0.95) -> tuple[float, float]:
-    """The exact interval of Clopper and Pearson for a share of ``count`` in ``rows``."""
+    """The exact interval of Clopper and Pearson for a share of ``count`` in ``rows``.
+
+    Parameters
+    ----------
+    count : float
+        The rows in which something happened.
+    rows : float
+        All rows.
+    confidence : float, default=0.95
+
+    Returns
+    -------
+    low, high : float
+
+    Examples
+    --------
+    >>> from hedgerow.metrics import binomial_interval
+    >>> [round(end, 3) for end in binomial_interval(5, 100)]
+    [0.016, 0.113]
+    """
     tail = (1 - check_level(confidence, "confidence")) / 2
     require(0 <= count <= rows, f"a count of {count} in {rows} rows is impossible")
     low = betaincinv(count, rows - count + 1, tail) if count else 0
@@ -35,7 +75,29 @@ def binomial_interval(count: float, rows: float, confidence: float = 0.95) -> tu
 
 
 def false_alarms(codes: Ints, sets: Bools, weights: Floats | None = None) -> Floats:
-    """For each label, the share of the other classes' rows whose set holds it."""
+    """For each label, the share of the other classes' rows whose set holds it.
+
+    Parameters
+    ----------
+    codes : ndarray of int, of shape (rows,)
+        Each row's true class, as its position in ``classes_``.
+    sets : ndarray of bool, of shape (rows, classes)
+        The result of ``predict_set``.
+    weights : ndarray of shape (rows,), optional
+        How many rows each one stands for.
+
+    Returns
+    -------
+    ndarray of shape (classes,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hedgerow.metrics import false_alarms
+    >>> codes, sets = np.array([0, 0, 1]), np.array([[True, False], [False, True], [True, True]])
+    >>> false_alarms(codes, sets).tolist()
+    [1.0, 0.5]
+    """
     hits, n_classes, weights = (
         ~misses(codes, sets),
         np.shape(sets)[1],
@@ -47,25 +109,108 @@ def false_alarms(codes: Ints, sets: Bools, weights: Floats | None = None) -> Flo
 
 
 def set_shares(sets: Bools, weights: Floats | None = None) -> tuple[float, float, float]:
-    """The shares of sets with one label, with none, and with several."""
+    """The shares of sets with one label, with none, and with several.
+
+    Parameters
+    ----------
+    sets : ndarray of bool, of shape (rows, classes)
+        The result of ``predict_set``.
+    weights : ndarray of shape (rows,), optional
+        How many rows each one stands for.
+
+    Returns
+    -------
+    single, empty, multiple : float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hedgerow.metrics import set_shares
+    >>> sets = np.array([[True, False], [True, True]])
+    >>> set_shares(sets)
+    (0.5, 0.0, 0.5)
+    """
     sizes = np.sum(sets, axis=1)
     return _mean(sizes == 1, weights), _mean(sizes == 0, weights), _mean(sizes > 1, weights)
 
 
 def mean_set_size(sets: Bools, weights: Floats | None = None) -> float:
-    """The mean number of labels in a set."""
+    """The mean number of labels in a set.
+
+    Parameters
+    ----------
+    sets : ndarray of bool, of shape (rows, classes)
+        The result of ``predict_set``.
+    weights : ndarray of shape (rows,), optional
+        How many rows each one stands for.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hedgerow.metrics import mean_set_size
+    >>> sets = np.array([[True, False], [True, True]])
+    >>> mean_set_size(sets)
+    1.5
+    """
     return _mean(np.sum(sets, axis=1), weights)
 
 
 def class_averaged_set_size(codes: Ints, sets: Bools, weights: Floats | None = None) -> float:
-    """The mean over the classes present of their rows' mean set size, so that a rare class counts in full."""
+    """The mean over the classes present of their rows' mean set size, so that a rare class counts in full.
+
+    Parameters
+    ----------
+    codes : ndarray of int, of shape (rows,)
+        Each row's true class, as its position in ``classes_``.
+    sets : ndarray of bool, of shape (rows, classes)
+        The result of ``predict_set``.
+    weights : ndarray of shape (rows,), optional
+        How many rows each one stands for.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hedgerow.metrics import class_averaged_set_size
+    >>> codes, sets = np.array([0, 0, 1]), np.array([[True, False], [False, True], [True, True]])
+    >>> class_averaged_set_size(codes, sets)
+    1.5
+    """
     _check(codes, sets)
     means = class_means(codes, np.sum(sets, axis=1), np.shape(sets)[1], weights)
     return _mean(means[~np.isnan(means)])
 
 
 def observed_fuzziness(codes: Ints, p: Floats, weights: Floats | None = None) -> float:
-    """The mean sum of a row's p-values for its false labels. Smaller is better, whatever alpha is."""
+    """The mean sum of a row's p-values for its false labels. Smaller is better, whatever alpha is.
+
+    Parameters
+    ----------
+    codes : ndarray of int, of shape (rows,)
+        Each row's true class, as its position in ``classes_``.
+    p : ndarray of shape (rows, classes)
+        The result of ``predict_p``.
+    weights : ndarray of shape (rows,), optional
+        How many rows each one stands for.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hedgerow.metrics import observed_fuzziness
+    >>> observed_fuzziness(np.array([0]), np.array([[0.75, 0.25, 0.25]]))
+    0.5
+    """
     _check(codes, p)
     return _mean(np.sum(p, axis=1) - np.asarray(p)[np.arange(len(codes)), codes], weights)
 

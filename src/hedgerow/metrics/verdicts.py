@@ -16,6 +16,15 @@ _SLACK = 1e-9
 
 
 class Verdict(StrEnum):
+    """Whether some misses are more than a promise and chance can explain.
+
+    Examples
+    --------
+    >>> from hedgerow.metrics import Verdict
+    >>> [str(verdict) for verdict in Verdict]
+    ['kept', 'above alpha', 'broken', 'no promise', 'no rows']
+    """
+
     KEPT = "kept"
     # More misses than alpha explains, but not more than the scheme's looser, proven bound does.
     ABOVE_ALPHA = "above alpha"

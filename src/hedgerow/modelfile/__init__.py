@@ -36,7 +36,27 @@ def save(model: ConformalForestClassifier, path: FilePath) -> None:
 
 
 def load(path: FilePath) -> ConformalForestClassifier:
-    """Read a model that ``save`` wrote. The file is checked in full, and no code in it is run."""
+    """Read a model that ``save`` wrote. The file is checked in full, and no code in it is run.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    ConformalForestClassifier
+        The model, with the p-values that it had when it was saved, by this release or an earlier one.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, load, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> model.save("model.hedgerow")
+    >>> load("model.hedgerow").classes_.tolist()
+    [0, 1, 2]
+    """
     return load_with_version(path)[0]
 
 

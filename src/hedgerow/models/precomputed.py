@@ -19,13 +19,14 @@ class GivenScores(Predictor):
 
     Of two classes, one may have no column of its own. It shares the other's, with a sign of -1: its score is minus that
     one or, for a measure that takes ``chances``, 1 minus it. ``total`` is what two classes' scores add up to, if that
-    is the same in every row.
+    is the same in every row. ``unit_range`` is true if all scores at ``fit`` lay between 0 and 1.
     """
 
     features: Ints
     signs: Ints
     chances: bool = False
     total: float | None = None
+    unit_range: bool = False
 
     def shares(self, rows: Rows, hard: bool) -> Floats:
         require(not hard, "precomputed scores have no trees that vote, which rfP needs; use measure='probability'")
@@ -37,7 +38,8 @@ class GivenScores(Predictor):
     def fitted_to(self, rows: Rows, chances: bool) -> Self:
         sums = replace(self, chances=chances).shares(rows, False).sum(axis=1, where=(self.signs > 0).all())
         steady = np.isfinite(sums).all() and np.ptp(sums) <= 0.02 * abs(sums.mean())
-        return replace(self, chances=chances, total=float(sums.mean()) if steady else None)
+        unit_range = bool((np.abs(dense_values(rows)[:, self.features] - 0.5) <= 0.5).all())
+        return replace(self, chances=chances, total=float(sums.mean()) if steady else None, unit_range=unit_range)
 
     def leaves(self, rows: Rows) -> Array:
         raise HedgerowError("precomputed scores have no leaves for a proximity measure; use measure='probability'")

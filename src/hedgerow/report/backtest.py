@@ -38,6 +38,7 @@ def plot_backtest(result: Backtest, ax: Axes | None = None, *, label: Any = None
     --------
     >>> from matplotlib.figure import Figure
     >>> from hedgerow import ConformalForestClassifier, backtest, make_waveform
+    >>> from hedgerow.plots import plot_backtest
     >>> result = backtest(ConformalForestClassifier(), *make_waveform(600, random_state=0), refit_every=0)
     >>> plot_backtest(result, Figure().subplots()).get_ylabel()
     'missed'
@@ -73,7 +74,7 @@ def write_backtest_report(
     Examples
     --------
     >>> import tempfile
-    >>> from hedgerow import ConformalForestClassifier, backtest, make_waveform
+    >>> from hedgerow import ConformalForestClassifier, backtest, make_waveform, write_backtest_report
     >>> result = backtest(ConformalForestClassifier(), *make_waveform(600, random_state=0), refit_every=0)
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_backtest_report(result, f"{folder}/backtest.html")

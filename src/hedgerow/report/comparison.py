@@ -26,7 +26,28 @@ _TITLES = {
 
 
 def plot_comparison(table: pl.DataFrame, figure: str = "single", ax: Axes | None = None) -> Axes:
-    """One column of ``Comparison.table`` at each confidence. A plain forest has no level, so it is a flat line."""
+    """One column of ``Comparison.table`` at each confidence. A plain forest has no level, so it is a flat line.
+
+    Parameters
+    ----------
+    table : polars.DataFrame
+        The result of ``Comparison.table``.
+    figure : str, default="single"
+        The column to draw.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, compare, make_waveform, random_splits
+    >>> from hedgerow.plots import plot_comparison
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ax = plot_comparison(compare({"default": ConformalForestClassifier()}, X, y, random_splits(y, 2)).table())
+    """
     if figure not in table.columns[2:]:
         figure = choice("figure", figure, table.columns[2:])
     ax = styled_axes(ax, "confidence", literal(_TITLES.get(figure, figure)))

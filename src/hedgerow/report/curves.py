@@ -21,7 +21,29 @@ def method_line(number: int, name: str) -> dict[str, Any]:
 
 
 def plot_errors_against_rows(trials: Mapping[str, Sequence[Trial]], alpha: float, ax: Axes | None = None) -> Axes:
-    """The running count of misses in each method's first trial, and the line that an error rate of ``alpha`` gives."""
+    """The running count of misses in each method's first trial, and the line that an error rate of ``alpha`` gives.
+
+    Parameters
+    ----------
+    trials : mapping of str to sequence of Trial
+        Each method's results by its name, as in ``Comparison.trials``.
+    alpha : float
+        The error level.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Trial, make_waveform
+    >>> from hedgerow.plots import plot_errors_against_rows
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> ax = plot_errors_against_rows({"default": [Trial.of(model.assess(X[400:]), y[400:])]}, 0.05)
+    """
     ax, rows = styled_axes(ax, "rows predicted", f"errors at {100 * (1 - alpha):g}% confidence"), 0
     for number, (name, (trial, *_)) in enumerate(trials.items()):
         ax.plot(np.append(0, trial.at(alpha).cumulative_errors()), **method_line(number, name))
@@ -32,7 +54,27 @@ def plot_errors_against_rows(trials: Mapping[str, Sequence[Trial]], alpha: float
 
 
 def plot_accuracy_against_confidence(trials: Mapping[str, Sequence[Trial]], ax: Axes | None = None) -> Axes:
-    """The share of sets that hold the true label. A valid method stays on or above the diagonal."""
+    """The share of sets that hold the true label. A valid method stays on or above the diagonal.
+
+    Parameters
+    ----------
+    trials : mapping of str to sequence of Trial
+        Each method's results by its name, as in ``Comparison.trials``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Trial, make_waveform
+    >>> from hedgerow.plots import plot_accuracy_against_confidence
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> ax = plot_accuracy_against_confidence({"default": [Trial.of(model.assess(X[400:]), y[400:])]})
+    """
     ax = _against_confidence(trials, lambda trial: trial.share(~trial.missed), "sets with the true label", ax)
     ax.plot(_CONFIDENCES[[0, -1]], _CONFIDENCES[[0, -1]], color=GREY, linestyle=":", label="promised")
     ax.legend(frameon=False, fontsize="small")
@@ -40,7 +82,27 @@ def plot_accuracy_against_confidence(trials: Mapping[str, Sequence[Trial]], ax: 
 
 
 def plot_favourite_against_confidence(trials: Mapping[str, Sequence[Trial]], ax: Axes | None = None) -> Axes:
-    """The share of sets that hold the true label and no other."""
+    """The share of sets that hold the true label and no other.
+
+    Parameters
+    ----------
+    trials : mapping of str to sequence of Trial
+        Each method's results by its name, as in ``Comparison.trials``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Trial, make_waveform
+    >>> from hedgerow.plots import plot_favourite_against_confidence
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> ax = plot_favourite_against_confidence({"default": [Trial.of(model.assess(X[400:]), y[400:])]})
+    """
     ax = _against_confidence(trials, favourite_rate, "favourite predictions", ax)
     ax.legend(frameon=False, fontsize="small")
     return ax

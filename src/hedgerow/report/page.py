@@ -36,9 +36,32 @@ def write_report(
     groups: Any = None,
     review_chance: Any = None,
 ) -> None:
-    """Write the page for ``prediction = model.assess(X)`` and ``codes = label_codes(model.classes_, y)``.
+    """Write one HTML page about a model's results on labelled rows that it has not seen.
 
-    The file is written whole or not at all, and never over one of the ``inputs``. ``groups`` is as for ``evaluate``.
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+        A fitted model, or a pipeline or search that ends in one.
+    prediction : Prediction
+        The result of ``model.assess``.
+    codes : ndarray of int, of shape (rows,)
+        Each row's true class, as its position in ``classes_``.
+    path : str or path
+        The page, which is written whole or not at all.
+    inputs : iterable of paths
+        Files that must not be overwritten.
+    title : str, default="Model report"
+    groups : array-like of shape (rows,), optional
+        Rows that share a value, such as those of one customer, count as one.
+    review_chance : float or array-like of shape (rows,), optional
+        Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, label_codes, make_waveform, write_report
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> write_report(model, model.assess(X[400:]), label_codes(model.classes_, y[400:]), "report.html")
     """
     model, codes = as_classifier(model), np.asarray(codes)
     evaluation = Evaluation.of(model, prediction, codes, groups, review_chance)

@@ -21,7 +21,29 @@ _MOST_DOTS = 1200
 
 
 def plot_calibration(prediction: Prediction, codes: Ints, ax: Axes | None = None) -> Axes:
-    """Each class's share of missed rows against alpha. Of many, those clearly over it and the largest are named."""
+    """Each class's share of missed rows against alpha. Of many, those clearly over it and the largest are named.
+
+    Parameters
+    ----------
+    prediction : Prediction
+        The result of ``model.assess``.
+    codes : ndarray of int, of shape (rows,)
+        Each row's true class, as its position in ``classes_``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform
+    >>> from hedgerow.plots import plot_calibration
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> ax = plot_calibration(model.assess(X[400:]), y[400:])
+    """
     missed, codes = misses(codes, prediction.sets), np.asarray(codes)
     ax, levels = (
         _share_axes(
@@ -56,7 +78,27 @@ def plot_calibration(prediction: Prediction, codes: Ints, ax: Axes | None = None
 
 
 def plot_set_composition(prediction: Prediction, ax: Axes | None = None) -> Axes:
-    """The shares of rows whose set has one label, several or none, when all classes have the same alpha."""
+    """The shares of rows whose set has one label, several or none, when all classes have the same alpha.
+
+    Parameters
+    ----------
+    prediction : Prediction
+        The result of ``model.assess``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform
+    >>> from hedgerow.plots import plot_set_composition
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> ax = plot_set_composition(model.assess(X[400:]))
+    """
     ax, levels = _share_axes(ax, "misses allowed (alpha)", "share of rows"), _levels(prediction)
     second, first = two_largest(prediction.p)
     empty, at_most_one = _shares_at_most(first, levels), _shares_at_most(second, levels)
@@ -71,7 +113,28 @@ def plot_set_composition(prediction: Prediction, ax: Axes | None = None) -> Axes
 def plot_review_load(prediction: Prediction, codes: Ints, ax: Axes | None = None, *, wanted: Any = None) -> Axes:
     """The wanted rows that are missed when only the most suspect share of all rows is checked.
 
-    ``wanted`` is a label or several; by default, all but the commonest among these rows.
+    Parameters
+    ----------
+    prediction : Prediction
+        The result of ``model.assess``.
+    codes : ndarray of int, of shape (rows,)
+        Each row's true class, as its position in ``classes_``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+    wanted : label or list of labels, optional
+        The classes to catch. By default, all but the commonest among these rows.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform
+    >>> from hedgerow.plots import plot_review_load
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> ax = plot_review_load(model.assess(X[400:]), y[400:], wanted=0)
     """
     workload = Workload.of(prediction, codes, wanted)
     require(workload.cases, "none of these rows is of a wanted class")
@@ -91,7 +154,29 @@ def plot_review_load(prediction: Prediction, codes: Ints, ax: Axes | None = None
 
 
 def plot_confidence(prediction: Prediction, codes: Ints, ax: Axes | None = None) -> Axes:
-    """Confidence against credibility, for all rows or a random sample, with the missed rows marked."""
+    """Confidence against credibility, for all rows or a random sample, with the missed rows marked.
+
+    Parameters
+    ----------
+    prediction : Prediction
+        The result of ``model.assess``.
+    codes : ndarray of int, of shape (rows,)
+        Each row's true class, as its position in ``classes_``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform
+    >>> from hedgerow.plots import plot_confidence
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> ax = plot_confidence(model.assess(X[400:]), y[400:])
+    """
     missed = misses(codes, prediction.sets)
     ax = _share_axes(ax, "credibility: how well the best label fits", "confidence")
     sample = np.random.default_rng(0).choice(len(missed), min(len(missed), _MOST_DOTS), replace=False)

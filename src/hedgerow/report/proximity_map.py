@@ -13,7 +13,27 @@ _MARKERS = ("o", "^", "s")
 
 
 def plot_proximity_map(layout: ProximityMap, ax: Axes | None = None) -> Axes:
-    """The sampled rows by class, and a star for each marked row. The axes have no units: only nearness matters."""
+    """The sampled rows by class, and a star for each marked row. The axes have no units: only nearness matters.
+
+    Parameters
+    ----------
+    layout : ProximityMap
+        The result of ``proximity_map``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform, proximity_map
+    >>> from hedgerow.plots import plot_proximity_map
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> ax = plot_proximity_map(proximity_map(model, X[400:], y[400:]))
+    """
     ax = styled_axes(ax, f"Near rows share leaves. The plane holds {layout.shown:.0%} of their spread.", "")
     present, most = np.unique(layout.labels), len(COLOURS) * len(_MARKERS)
     for number, label in enumerate(present[:most]):
@@ -32,7 +52,23 @@ def plot_proximity_map(layout: ProximityMap, ax: Axes | None = None) -> Axes:
 
 
 def save_proximity_map(layout: ProximityMap, path: FilePath) -> None:
-    """Write the map whole or not at all, in the format that the name ends in."""
+    """Write the map whole or not at all, in the format that the name ends in.
+
+    Parameters
+    ----------
+    layout : ProximityMap
+        The result of ``proximity_map``.
+    path : str or path
+        A name that ends in .png, .svg or .pdf.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, make_waveform, proximity_map
+    >>> from hedgerow.plots import save_proximity_map
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> save_proximity_map(proximity_map(model, X[400:], y[400:]), "map.png")
+    """
     with whole_file(path) as file:
         save_plot(
             lambda ax: plot_proximity_map(layout, ax), (6.4, 5.2), file, os.fspath(path).rpartition(".")[2].lower()

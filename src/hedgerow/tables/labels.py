@@ -53,7 +53,26 @@ def learn_labels(y: Any) -> tuple[Array, Ints]:
 
 
 def label_codes(classes: Array, y: Any) -> Ints:
-    """Each label's position in ``classes``: by value, else by text, so that "1" from a file matches the class 1."""
+    """Each label's position in ``classes``: by value, else by text, so that "1" from a file matches the class 1.
+
+    Parameters
+    ----------
+    classes : ndarray
+        A model's ``classes_``.
+    y : array-like of shape (rows,)
+        Labels, all of which are among them.
+
+    Returns
+    -------
+    ndarray of int, of shape (rows,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hedgerow import label_codes
+    >>> label_codes(np.array(["fraud", "ok"]), ["ok", "ok", "fraud"]).tolist()
+    [1, 1, 0]
+    """
     found = _complete(_single_column(y, "y"), "label")
     by_value = {label: code for code, label in enumerate(classes)}
     by_text: dict[str, list[int]] = {}

@@ -49,16 +49,56 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def read_table(source: FilePath, state: ReadState | None = None) -> pl.DataFrame:
-    """The whole table; ``-`` is standard input. A text file gives text columns, as written, for a schema to type."""
+    """Read a whole table. A text file gives text columns, as written, for a model to type.
+
+    Parameters
+    ----------
+    source : str or path
+        A file, a folder of Parquet files, or ``-`` for standard input.
+    state : ReadState, optional
+        Brings the options, and takes what the file shows. By default, that of ``reading_with``.
+
+    Returns
+    -------
+    polars.DataFrame
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from hedgerow import read_table
+    >>> _ = Path("claims.csv").write_text("city;amount\\nOslo;1,5\\nRome;2,5")
+    >>> read_table("claims.csv").columns
+    ['city', 'amount']
+    """
     return pl.concat(read_batches(source, state))
 
 
 def read_batches(
     source: FilePath, state: ReadState | None = None, *, batch_rows: int = BATCH_ROWS
 ) -> Iterator[pl.DataFrame]:
-    """The table in order, at most ``batch_rows`` at a time. A table without rows gives one empty batch.
+    """Read a table in order, a batch at a time. A table without rows gives one empty batch.
 
-    ``state`` brings the options, and takes what the file shows. Pass it on with each batch: ``view(batch, state)``.
+    Parameters
+    ----------
+    source : str or path
+        A file, a folder of Parquet files, or ``-`` for standard input.
+    state : ReadState, optional
+        Brings the options, and takes what the file shows. By default, that of ``reading_with``. Pass it on with each
+        batch: ``view(batch, state)``.
+    batch_rows : int, default=100000
+        The most rows in a batch.
+
+    Yields
+    ------
+    polars.DataFrame
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from hedgerow import read_batches
+    >>> _ = Path("claims.csv").write_text("city;amount\\nOslo;1,5\\nRome;2,5")
+    >>> [len(batch) for batch in read_batches("claims.csv", batch_rows=1)]
+    [1, 1]
     """
     state, path, name = state or default_state(), os.fspath(source), source_name(source)
     state.rows_before, state.share_read, state.points_are_decimal = 0, 0.0, True

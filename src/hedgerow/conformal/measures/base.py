@@ -19,7 +19,15 @@ class Measure(BaseEstimator):  # type: ignore[misc]
 
 
 class VoteMeasure(Measure):
-    """A score from one row's class shares: mean leaf shares or, if ``hard``, the shares of trees that vote."""
+    """A score from one row's class shares: mean leaf shares or, if ``hard``, the shares of trees that vote.
+
+    Examples
+    --------
+    >>> from hedgerow import VoteMeasure
+    >>> class BehindTheBest(VoteMeasure):
+    ...     def score(self, shares):
+    ...         return shares.max(axis=1, keepdims=True) - shares
+    """
 
     hard: ClassVar[bool] = False
     # Whether a random part of the label's own share is added to the score.
@@ -58,6 +66,13 @@ class ProximityMeasure(Measure):
     ``same`` is the total weight of the row's neighbours in its own class and ``other`` that of the rest; the ratio is
     infinite when ``same`` is 0. With ``k``, only the k nearest on each side count. Without ``contrast``, ``other`` is
     1. With ``per_capita``, each neighbour's weight is divided by the size of its class.
+
+    Examples
+    --------
+    >>> from hedgerow import ProximityMeasure
+    >>> class Squared(ProximityMeasure):
+    ...     def weights(self, shared, trees, classes):
+    ...         return shared**2
     """
 
     k: int | None = None

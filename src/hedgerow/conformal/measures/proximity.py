@@ -16,6 +16,18 @@ class KProx(ProximityMeasure):
     """A(i, not y) / A(i, y), where A(i, S) sums row i's ``k`` largest proximities to rows with a label in S.
 
     The score is infinite when A(i, y) is 0 (Bhattacharyya, section 3.2).
+
+    Parameters
+    ----------
+    k : int, default=10
+        The nearest rows that count, on each side.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, KProx, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(measure=KProx(k=5)).fit(X, y).predict_p(X[:2]).shape
+    (2, 3)
     """
 
     name = "kProx"
@@ -29,6 +41,18 @@ class RelProx(KProx):
 
     The factor is 1 when either mean is 0. It evens out classes that are spread differently (Bhattacharyya, section
     3.2). Within a class it is constant, so with class pools the p-values are those of kProx.
+
+    Parameters
+    ----------
+    k : int, default=10
+        The nearest rows that count, on each side.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, RelProx, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(measure=RelProx(k=5)).fit(X, y).predict_p(X[:2]).shape
+    (2, 3)
     """
 
     name = "relProx"
@@ -44,7 +68,17 @@ class RelProx(KProx):
 class NumProx(ProximityMeasure):
     """1 minus the number of rows of the label whose proximity is above ``theta`` (Bhattacharyya, section 3.2).
 
-    ``theta`` is one number, a mapping from label to number, or a list in the order of ``classes_``.
+    Parameters
+    ----------
+    theta : float, mapping or sequence, default=0.1
+        The proximity above which a row counts: one number, one for each label, or a list in the order of ``classes_``.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, NumProx, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(measure=NumProx({0: 0.2})).fit(X, y).predict_p(X[:2]).shape
+    (2, 3)
     """
 
     name = "numProx"
@@ -66,6 +100,18 @@ class NumProxShare(NumProx):
 
     The score is 1 when the sum is 0. It equals r / (1 + r) for the ratio r = (sum of the other u) / u(y), which is
     ranked in its place. Unlike the printed numProx, it does not favour the larger class.
+
+    Parameters
+    ----------
+    theta : float, mapping or sequence, default=0.1
+        The proximity above which a row counts: one number, one for each label, or a list in the order of ``classes_``.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, NumProxShare, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(measure=NumProxShare(0.2)).fit(X, y).predict_p(X[:2]).shape
+    (2, 3)
     """
 
     name = "numProxShare"
@@ -78,6 +124,13 @@ class Outlier(ProximityMeasure):
 
     It is centred on the class median and divided by the class's median absolute deviation, or by 1 if that is 0. A
     class whose median is infinite is left as it is.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Outlier, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(measure=Outlier()).fit(X, y).predict_p(X[:2]).shape
+    (2, 3)
     """
 
     name = "outlier"

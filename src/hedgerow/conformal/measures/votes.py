@@ -12,13 +12,29 @@ from hedgerow.core.types import Array, Floats
 
 
 class Probability(VoteMeasure):
-    """1 minus the mean leaf share of the label; for another library's model, 1 minus its ``predict_proba``."""
+    """1 minus the mean leaf share of the label; for another library's model, 1 minus its ``predict_proba``.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Probability, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(measure=Probability()).fit(X, y).predict_p(X[:2]).shape
+    (2, 3)
+    """
 
     name = "probability"
 
 
 class RfP(VoteMeasure):
-    """1 minus the share of trees that vote for the label (Bhattacharyya, section 3.2)."""
+    """1 minus the share of trees that vote for the label (Bhattacharyya, section 3.2).
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, RfP, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(measure=RfP()).fit(X, y).predict_p(X[:2]).shape
+    (2, 3)
+    """
 
     name = "rfP"
     hard = True
@@ -34,7 +50,15 @@ class GivenScore(VoteMeasure):
 
 
 class Margin(VoteMeasure):
-    """The largest share of any other label, minus the label's own."""
+    """The largest share of any other label, minus the label's own.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Margin, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(measure=Margin()).fit(X, y).predict_p(X[:2]).shape
+    (2, 3)
+    """
 
     name = "margin"
 
@@ -51,6 +75,13 @@ class APS(VoteMeasure):
     """The total share of the likelier labels, plus a random part of the label's own (Romano, Sesia and Candès, 2020).
 
     Labels with equal shares get equal scores. A label with share 1 scores below 1, and all with share 0 score 1.
+
+    Examples
+    --------
+    >>> from hedgerow import APS, ConformalForestClassifier, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(measure=APS()).fit(X, y).predict_p(X[:2]).shape
+    (2, 3)
     """
 
     name = "APS"
@@ -79,7 +110,22 @@ class APS(VoteMeasure):
 
 
 class RAPS(APS):
-    """APS plus ``penalty`` for each place that the label ranks below the ``top`` (Angelopoulos and others, 2021)."""
+    """APS plus ``penalty`` for each place that the label ranks below the ``top`` (Angelopoulos and others, 2021).
+
+    Parameters
+    ----------
+    penalty : float, default=0.01
+        What each further place adds to the score.
+    top : int, default=2
+        The places that cost nothing.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, RAPS, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(measure=RAPS(top=1)).fit(X, y).predict_p(X[:2]).shape
+    (2, 3)
+    """
 
     name = "RAPS"
 

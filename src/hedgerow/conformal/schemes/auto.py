@@ -12,7 +12,15 @@ _MOST_RESCORED = 50_000
 
 
 class Auto(Scheme):
-    """Held-out rows for a class that has plenty; where rows are scarce, out-of-bag ones, or else folds."""
+    """Held-out rows for a class that has plenty; where rows are scarce, out-of-bag ones, or else folds.
+
+    Examples
+    --------
+    >>> from hedgerow import Auto, ConformalForestClassifier, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(calibration=Auto()).fit(X, y).guarantees_[0].bound
+    0.1
+    """
 
     name = "auto"
 

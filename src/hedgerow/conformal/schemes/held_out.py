@@ -19,7 +19,15 @@ TIME_BLOCKS, _MOST_GROUP_BLOCKS = 4, 8
 
 
 class Split(Scheme):
-    """Rank among rows held out from training; with a frozen forest, among all rows. The error is at most alpha."""
+    """Rank among rows held out from training; with a frozen forest, among all rows. The error is at most alpha.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Split, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(calibration=Split()).fit(X, y).guarantees_[0].bound
+    0.05
+    """
 
     name = "split"
 
@@ -50,7 +58,15 @@ def _with_clusters(plan: Plan, training: Sample, held_out: Sample) -> Stage:
 
 
 class Cross(Scheme):
-    """Each fold is a split, and the counts of all folds are added (Vovk's cross-conformal prediction)."""
+    """Each fold is a split, and the counts of all folds are added (Vovk's cross-conformal prediction).
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Cross, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(calibration=Cross()).fit(X, y).guarantees_[0].bound > 0.1
+    True
+    """
 
     name = "cross"
 
@@ -73,6 +89,13 @@ class Blocks(Scheme):
     """Each block of time, or each of a few large groups, is calibrated by a model that was fitted on the others.
 
     Blocks are too few, and time too unlike a random draw, for any proof: the result is an estimate.
+
+    Examples
+    --------
+    >>> from hedgerow import Blocks, ConformalForestClassifier, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(calibration=Blocks()).fit(X, y).guarantees_[0].bound is None
+    True
     """
 
     name = "blocks"

@@ -20,7 +20,15 @@ MOST_PAIRED = 5_000
 
 
 class OutOfBag(Scheme):
-    """A calibration row and the new row are both scored by the bags that left the first out."""
+    """A calibration row and the new row are both scored by the bags that left the first out.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, OutOfBag, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(calibration=OutOfBag()).fit(X, y).guarantees_[0].bound
+    0.1
+    """
 
     name = "oob"
 

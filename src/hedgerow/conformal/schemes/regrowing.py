@@ -130,7 +130,15 @@ def _out_of_bag_scores(forest: Trees, sample: Sample, out_of_bag: Bools, scoring
 
 
 class Transductive(Scheme):
-    """Full conformal prediction: regrow on all rows plus the new one. The error is at most alpha."""
+    """Full conformal prediction: regrow on all rows plus the new one. The error is at most alpha.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Transductive, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(calibration=Transductive()).fit(X, y).guarantees_[0].bound
+    0.05
+    """
 
     name = "transductive"
     regrows = True
@@ -167,7 +175,15 @@ class LocalRegrowing(Regrowing):
 
 
 class Local(Scheme):
-    """The procedure of Wang, Chen, Chen and Yang as printed. The pool depends on the new row, so there is no bound."""
+    """The procedure of Wang, Chen, Chen and Yang as printed. The pool depends on the new row, so there is no bound.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, Local, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> ConformalForestClassifier(calibration=Local()).fit(X, y == 0).guarantees_[0].bound is None
+    True
+    """
 
     name = "local"
     bounded = False

@@ -104,7 +104,25 @@ class Seen(Part):
 
 
 class SeenRowsError(HedgerowError):
-    """About this many ``rows`` have been seen, in a table where they cannot be told from the rest."""
+    """Rows that the model has seen were given to calibrate it, in a table where they cannot be told from the rest.
+
+    Attributes
+    ----------
+    rows : int
+        About how many there are.
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, SeenRowsError, make_waveform
+    >>> X, y = make_waveform(600, random_state=0)
+    >>> X = X[:, :8].round()
+    >>> model = ConformalForestClassifier(random_state=0).fit(X, y)
+    >>> try:
+    ...     model.add_calibration(X[:300], y[:300])
+    ... except SeenRowsError as error:
+    ...     print(error.rows)
+    300
+    """
 
     def __init__(self, rows: int) -> None:
         super().__init__(rows)
