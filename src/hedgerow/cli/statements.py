@@ -129,7 +129,7 @@ def _in_time(model: ConformalForestClassifier) -> list[str]:
 def _conditions(model: ConformalForestClassifier, promise: Guarantee) -> list[str]:
     sentences = []
     if not promise.ordered:
-        drawn = "This holds for new rows drawn like the training rows"
+        drawn = f"This {'is' if promise.estimate else 'holds'} for new rows drawn like the training rows"
         sentences.append(
             f"{drawn}, even if the classes' shares change." if promise.conditional == "class" else f"{drawn}."
         )

@@ -43,7 +43,10 @@ class Segments(Part):
         require(len(firsts) <= MAX_SEGMENTS, f"{subject} {len(firsts):,} segments; the limit is {MAX_SEGMENTS:,}")
         firsts = firsts[np.lexsort(cells[firsts].T[::-1])]
         texts = np.array([column_text(X, column, firsts) for column in columns], object).T
-        names = [", ".join(parts) for parts in np.where(np.isnan(cells[firsts]), "(missing)", texts)]
+        # Two columns of yes and no would give names that say nothing.
+        titles = [f"{schema.feature_names[feature]}=" if len(features) > 1 else "" for feature in features]
+        shown = np.where(np.isnan(cells[firsts]), "(missing)", texts)
+        names = [", ".join(title + text for title, text in zip(titles, parts, strict=True)) for parts in shown]
         # Different values can read alike, as do ("a, b", "c") and ("a", "b, c").
         counts = Counter(names)
         unique = (name if counts[name] == 1 else f"{name} ({number})" for number, name in enumerate(names, 1))

@@ -104,7 +104,7 @@ def test_several_columns_make_the_segments_of_their_combinations():
     np.testing.assert_array_equal(both.predict_p(X), fitted(joined, y, forest=forest, segments="key").predict_p(joined))
     result, rows = evaluate(both, X, y), (X.city == "Oslo") & X.web & (y == "fraud")
     assert list(result.segments) == list(both.guarantees_["ok"].segments)
-    own = result.segments["Oslo, True"]["fraud"]
+    own = result.segments["city=Oslo, web=True"]["fraud"]
     assert (len(result.segments), own.rows, own.missed) == (6, rows.sum(), (~both.predict_set(X[rows])[:, 0]).sum())
 
 

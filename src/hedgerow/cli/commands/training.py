@@ -90,6 +90,7 @@ def update(
         model.save(output)
     rows = model.class_counts_.sum() - before
     print_text(f"{'Calibrated afresh on' if replace else 'Added'} {rows:,} rows, and wrote {output}.")
-    print_text("The promises below need those rows to be drawn at random.")
+    if rows and table.review_chance is None:
+        print_text("The promises below need those rows to be drawn at random.")
     print_text()
     print_promises(model)
