@@ -108,19 +108,59 @@ def one_row(folder):
     print_table("One row, in ms", ("model", "tracker", "added", "learn"), [(alone, tracked, tracked - alone, learning)])
 
 
+def reviewed_only(seed, audit):
+    """100 days of 1,000 given scores, 5% of them rare, whose gap from the rest has halved. Only reviews give labels."""
+    random = np.random.default_rng(seed)
+
+    def draw(rows, gap):
+        y = (random.random(rows) < 0.05).astype(int)
+        return random.normal(gap * y)[:, None], y
+
+    tracker, missed = Tracker(ConformalForestClassifier("precomputed").fit(*draw(10_000, 3)), random_state=seed), []
+    for ids in np.split(np.arange(100_000), 100):
+        X, y = draw(len(ids), 1.5)
+        result = tracker.triage(X, ids, audit=audit)
+        reviewed = result.decisions != "accept"
+        tracker.learn(ids[reviewed], y[reviewed])
+        missed += (~reviewed | result.audited)[y == 1].tolist()
+    own = tracker.standing[1]
+    return np.mean(missed), own.miss_rate, own.sampling_error, own.bound is not None
+
+
+def audits(seeds=20):
+    lines = []
+    for audit in (None, 0.05):
+        true, shown, errors, bounded = np.array([reviewed_only(seed, audit) for seed in range(seeds)]).T
+        shares = (true.mean(), true.std(ddof=1), shown.mean(), errors.mean())
+        lines.append((audit, *(f"{share:.1%}" for share in shares), f"{bounded.sum():.0f} of {seeds}"))
+    header = (
+        "audit",
+        "truly missed",
+        "its standard deviation",
+        "tracker's figure",
+        "its sampling error",
+        "has a bound",
+    )
+    print_table("Labels only for reviewed rows", header, lines)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder of .csv.gz tables")
-    parser.add_argument("--tables", nargs="*", choices=list(RARE), default=list(RARE))
+    parser.add_argument(
+        "--tables", nargs="*", default=list(RARE), help="default: all; with none, only one row is timed"
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore", HedgerowWarning)
     print(describe_machine())
     one_row(options.data)
     if not options.tables:
         return
+    audits()
     found, bounds, seconds = zip(*(compare(name, options.data) for name in options.tables), strict=True)
     for place, title in enumerate(("Rare class missed", "Common class missed", "False alarms")):
-        shares = {method: [own[method][place] for own in found] for method in found[0]}
+        methods = list(found[0])[: -1 if place == 1 else None]  # The one threshold is for the rare class alone.
+        shares = {method: [own[method][place] for own in found] for method in methods}
         lines = [(method, *(f"{share:.1%}" for share in (*own, np.mean(own)))) for method, own in shares.items()]
         bound = [("tracked: proven bound", *(f"{share:.1%}" for share in bounds), "")] * (place == 0)
         print_table(title, ("method", *options.tables, "mean"), lines + bound)

@@ -19,15 +19,10 @@ TRAINING, QUIET, SMALL_MODELS = 8000, 20_000, 100
 
 
 def first_alarm(model, X, y, stream: str, start: int = 0) -> dict:
-    """Which watch fired first, and how many rows after ``start`` it did."""
-    monitor, fired = Monitor(model).update(X, y), {}
-    for place, watch in enumerate(monitor.watches):
-        if watch.alarm_row:
-            own_class = place < len(model.classes_)
-            rows = np.flatnonzero(y == model.classes_[place]) if own_class else np.arange(len(X))
-            fired[watch.name] = int(rows[watch.alarm_row - 1]) + 1 - start
-    first = min(fired, key=fired.get, default=None)
-    return {"stream": stream, "first watch": first, "delay": fired.get(first), "watches": sorted(fired)}
+    """Which tests fired, how many rows after ``start`` the first did, and the columns that it named."""
+    alarms = sorted(Monitor(model).update(X, y).alarms, key=lambda alarm: alarm.alarm_row)
+    delay, columns = (alarms[0].alarm_row - start, list(alarms[0].columns)) if alarms else (None, [])
+    return {"stream": stream, "delay": delay, "watches": [alarm.name for alarm in alarms], "columns": columns}
 
 
 def bank_streams(X, y, seed: int) -> list[dict]:
@@ -43,6 +38,7 @@ def bank_streams(X, y, seed: int) -> list[dict]:
     early, later = np.split(np.arange(len(y)), [TRAINING])
     training, rest = np.split(random.permutation(len(y)), [TRAINING])
     in_order, at_random = fit(early), fit(training)
+    older = X.iloc[rest].assign(age=X["age"].to_numpy()[rest] + 15 * (np.arange(len(rest)) >= QUIET))
     return [
         first_alarm(in_order, X.iloc[later], y[later], "file order, labelled"),
         first_alarm(in_order, X.iloc[later], None, "file order, unlabelled"),
@@ -50,6 +46,7 @@ def bank_streams(X, y, seed: int) -> list[dict]:
         first_alarm(at_random, X.iloc[rest], None, "shuffled, unlabelled"),
         first_alarm(at_random, shifted(rest, 0), y[rest], "rare class shifted from the first row"),
         first_alarm(at_random, shifted(rest, QUIET), y[rest], f"rare class shifted after {QUIET:,} rows", QUIET),
+        first_alarm(at_random, older, None, f"age raised by 15 after {QUIET:,} rows, unlabelled", QUIET),
     ]
 
 
@@ -81,8 +78,10 @@ def main() -> None:
         pl.col("delay").count().alias("fired"),
         pl.col("delay").median().alias("median delay"),
         pl.col("watches").explode().drop_nulls().unique().sort().str.join("; "),
+        (pl.col("columns").list.len() > 0).sum().alias("named columns"),
+        pl.col("columns").explode().drop_nulls().unique().sort().str.join("; "),
     )
-    with pl.Config(fmt_str_lengths=100):
+    with pl.Config(fmt_str_lengths=300):
         save_table(summary, options.output / "bank_marketing.csv", "bank_marketing")
     with timed("small models"):
         quiet = pl.DataFrame([small_model_stream(seed) for seed in range(SMALL_MODELS)])

@@ -28,7 +28,7 @@ def scored(random, rows, rare=0.2, gap=2.0):
 def given(alpha=0.05, **roles):
     """A model of the scores in the first column."""
     model = ConformalForestClassifier(Precomputed({1: 0}), alpha=alpha, random_state=0, time=False, **roles)
-    return model.fit(*scored(np.random.default_rng(99), 3000))
+    return model.set_params(check_feed=False).fit(*scored(np.random.default_rng(99), 3000))
 
 
 def figures(tracker):
@@ -99,7 +99,9 @@ def test_it_starts_as_the_model_and_follows_drift():
         sets.append(tracker.predict_set(X[ids], ids))
         tracker.learn(ids, y[ids])
     assert 1 - np.vstack(sets)[y == 1, 1].mean() < 0.065 and 1 - fitted().predict_set(X)[y == 1, 1].mean() > 0.25
-    assert np.vstack(sets)[y == 0, 1].mean() < 0.85
+    scores = fitted().assess(X).scores[:, 1]
+    cautious_in_hindsight = np.mean(scores[y == 0] <= np.quantile(scores[y == 1], 0.98))
+    assert np.vstack(sets)[y == 0, 1].mean() < cautious_in_hindsight < 1
 
 
 def reviewed_only(seed, audit, gap, own_draw=False):

@@ -48,6 +48,9 @@ Scheduler = Annotated[
 # These default to 0 and False.
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of every random choice.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
+NoFeedCheck = Annotated[
+    bool, Option("--no-feed-check", help="Go on even if a column has changed its unit, or is all blank or 0.")
+]
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,7 @@ class Inputs(FileOptions):
     model_path: ModelPath
     data: DataPath
     threads: Threads = None
-    no_feed_check: Annotated[
-        bool, Option("--no-feed-check", help="Go on even if a column has changed its unit, or is all blank or 0.")
-    ] = False
+    no_feed_check: NoFeedCheck = False
 
     def open(self, output: str | None = None, *other_inputs: str | None) -> "Job":
         """Check that the table ``output`` can be written without harming an input, and load the model."""

@@ -35,14 +35,14 @@ class Routine:
         self.tracker = Tracker(job.model) if self.started else Tracker.load(path, job.model, refitted=refitted)
         self.tracker.memory = memory or self.tracker.memory
         self.options: dict[str, Any] = json.loads(self.tracker.metadata.get(_OPTIONS, "{}"))
-        self.monitor, self.lines, self.changed = Monitor(job.model), list[str](), refitted
+        self.monitor, self.lines, self.changed = Monitor(job.model), list[str](), refitted or bool(memory)
         if _MONITOR in self.tracker.metadata:
             state = State.from_text(self.tracker.metadata[_MONITOR], path)
             if state.model == self.monitor.state.model:
                 self.monitor = Monitor.resume(state, job.model, path)
             else:
                 self.lines.append("The new model has taken over. The totals go on, and the test for drift starts anew.")
-        self.earlier_alarms = len(self.monitor.alarms)
+        self.was_alarmed = bool(self.monitor.alarms)
 
     def remember(self, **given: Any) -> None:
         """Options that were given stay in force for later runs."""
@@ -79,7 +79,7 @@ class Routine:
     @property
     def needs_attention(self) -> bool:
         unbounded = any(own.bound is None and own.miss_rate is not None for own in self.tracker.standing.values())
-        return unbounded or len(self.monitor.alarms) > self.earlier_alarms
+        return unbounded or (bool(self.monitor.alarms) and not self.was_alarmed)
 
     def report(self, as_json: bool, aside: bool) -> None:
         """Say where things stand: ``aside`` on standard error, if the answers have standard output."""
@@ -92,10 +92,9 @@ class Routine:
             for line in [*self.lines, ""] if self.lines else ():
                 print_text(line)
             print_standing(standing, counts, self.job.model.fitted_.weight)
-            for sentence in alarm_sentences(self.monitor) or ["No drift found in the rows' features."]:
-                print_text(sentence)
+            print_text(next(iter(alarm_sentences(self.monitor)), "No drift found in the rows' features."))
             if self.monitor.alarms:
-                print_text("The bound holds under drift, but reviews can rise. A refit (--refitted) clears the alarm.")
+                print_text("Tracking allows for drift, but reviews can rise. A refit (--refitted) clears the alarm.")
 
     def _ids(self, table: pl.DataFrame) -> pl.Series:
         require("id" in self.options, "Labels find their rows by id: name that column with --id.")

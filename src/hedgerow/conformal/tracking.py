@@ -5,7 +5,7 @@ constants were chosen; the bound holds whatever they are.
 """
 
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,12 +17,13 @@ from hedgerow.conformal.pvalues import p_values
 from hedgerow.core.types import Bools, Floats, Ints
 
 # A class keeps the scores of this many labelled rows. Beside them, the model's own p-value counts as so many rows.
-RECENT_ROWS, MODEL_ROWS = 2000, 20
+RECENT_ROWS, MODEL_ROWS = 2000, 60
 # The debt that divides the level by e, and the debt that sets it to 0: so many misses, plus so many times the square
 # root of the misses allowed, which is about how far chance alone moves their count.
-_STEP, _LIMIT = (3.0, 1.0), (20.0, 2.0)
+# The level aims at savings of the last size, so that chance alone seldom leaves the miss rate above alpha.
+_STEP, _LIMIT, _RESERVE = (3.0, 0.5), (20.0, 2.0), (0.0, 1.0)
 # Misses that were saved earlier can raise the level to this many times alpha.
-_HIGHEST = 2.0
+_HIGHEST = 1.5
 
 
 @dataclass
@@ -47,10 +48,10 @@ class Totals:
         for total, part in zip(vars(self).values(), parts, strict=True):
             np.maximum(total + sign * np.bincount(labels, part, len(total)), 0, out=total)
 
-    def in_misses(self, constants: tuple[float, float]) -> Floats:
-        """The weight of a number of typical misses. It grows like the square root of the rows, at most."""
+    def in_misses(self, *constants: tuple[float, float]) -> Floats:
+        """The weights of some numbers of typical misses. They grow like the square root of the rows, at most."""
         typical = np.maximum(ratio(self.weight_squares, self.weight), ratio(self.missed_squares, self.missed))
-        return np.asarray(constants[0] * typical + constants[1] * np.sqrt(self.allowed * typical))
+        return np.asarray(np.array(constants) @ [typical, np.sqrt(self.allowed * typical)])
 
 
 class Recent(NamedTuple):
@@ -115,16 +116,17 @@ class Track:
 
     @property
     def limit(self) -> Floats:
-        return self.totals.in_misses(_LIMIT)
+        return np.asarray(self.totals.in_misses(_LIMIT)[0])
 
     def rule(self, alphas: Floats, partial: Bools) -> "Rule":
         """How rows are judged until the next label. A class whose labels are ``partial`` only ever gains rows."""
-        sizes, limit = np.bincount(self.recent.labels, minlength=len(alphas)), self.limit
-        steps = np.minimum(-ratio(self.debt, self.totals.in_misses(_STEP)), np.log(np.where(partial, 1, _HIGHEST)))
+        sizes, debt = np.bincount(self.recent.labels, minlength=len(alphas)), self.debt
+        step, limit, reserve = self.totals.in_misses(_STEP, _LIMIT, _RESERVE)
+        steps = np.minimum(-ratio(debt + reserve, step), np.log(np.where(partial, 1, _HIGHEST)))
         # Rows beyond all recent ones stay out until the limit, as a label in every set is the dearest way to repay.
         lowest = np.minimum(alphas, 2 / (sizes + MODEL_ROWS))
-        levels = np.clip(alphas * np.exp(steps), lowest, (1 + alphas) / 2) * (self.debt <= limit)
-        return Rule(alphas, levels, limit, partial, sizes / (sizes + MODEL_ROWS), self.recent)
+        levels = np.clip(alphas * np.exp(steps), lowest, (1 + alphas) / 2) * (debt <= limit)
+        return Rule(alphas, levels, limit, partial, self.recent)
 
     def scored_by(self, rule: "Rule") -> None:
         """Rows are being scored, which starts the ceiling afresh for each class that can be left out."""
@@ -147,37 +149,31 @@ class Track:
         self.forfeited += np.where(classes, np.maximum(-self.debt, 0), 0)
 
 
-@dataclass(frozen=True)
 class Rule:
-    """Each class's level, and the ``recent`` scores that make up a share ``trust`` of its p-values."""
+    """Each class's level, and the tables by which rows are ranked. They are made here so that scoring is quick."""
 
-    alphas: Floats
-    levels: Floats
-    limit: Floats
-    partial: Bools
-    trust: Floats
-    recent: Recent
+    def __init__(self, alphas: Floats, levels: Floats, limit: Floats, partial: Bools, recent: Recent) -> None:
+        self.alphas, self.levels, self.limit, self.partial = alphas, levels, limit, partial
+        examples = Examples(recent.scores, recent.labels, np.column_stack([recent.weights] * 2))
+        self._pool, self._scoring = ScorePool.of(examples, len(alphas)), _by_class(len(alphas))
+        self._pool.prepared(self._scoring, False)
+        sizes = np.diff(self._pool.class_starts)
+        self._trust = sizes / (sizes + MODEL_ROWS)
+        self._cut, self._just_over = np.where(levels > 0, levels, -1), np.nextafter(alphas, 1)
+        self._below, self._above = ratio(alphas, levels), (1 - alphas) / (1 - levels)
 
     def p_values(self, model_p: Floats, scores: Floats, amounts: Floats | None) -> Floats:
         """P-values on a scale that puts each class's level at its alpha, so that a set is still p > alpha."""
-        pool, scoring = self._pool
-        p = model_p + self.trust * (p_values(pool.rank_scores(scores, scoring), amounts=amounts) - model_p)
+        recent_p = p_values(self._pool.rank_scores(scores, self._scoring), amounts=amounts)
+        p = model_p + self._trust * (recent_p - model_p)
         np.maximum(p, model_p, out=p, where=self.partial)
-        cut, below, above, just_over = self._scale
-        inside = np.maximum(1 - (1 - p) * above, just_over)
-        return np.where(p > cut, inside, np.minimum(p * below, self.alphas))
+        inside = np.maximum(1 - (1 - p) * self._above, self._just_over)
+        return np.where(p > self._cut, inside, np.minimum(p * self._below, self.alphas))
 
-    @cached_property
-    def _pool(self) -> tuple[ScorePool, Scoring]:
-        rows, classes = self.recent, len(self.alphas)
-        examples = Examples(rows.scores, rows.labels, np.column_stack([rows.weights] * 2))
-        return ScorePool.of(examples, classes), Scoring(Probability(), False, np.arange(classes))
 
-    @cached_property
-    def _scale(self) -> tuple[Floats, ...]:
-        alphas, levels = self.alphas, self.levels
-        cut = np.where(levels > 0, levels, -1)
-        return cut, ratio(alphas, levels), (1 - alphas) / (1 - levels), np.nextafter(alphas, 1)
+@cache
+def _by_class(classes: int) -> Scoring:
+    return Scoring(Probability(), False, np.arange(classes))
 
 
 def is_partial(sets: Bools, labelled: Floats) -> Bools:

@@ -12,7 +12,7 @@ from hedgerow.core.rows import Rows
 from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Floats, Ints
 from hedgerow.encoding.cells import quoted
-from hedgerow.encoding.column import DATE
+from hedgerow.encoding.column import BOOLEAN, CATEGORY, NUMBER
 from hedgerow.encoding.schema import Schema
 
 _MOST_FEATURES, _MOST_NAMED, _BUCKETS = 3000, 5, 16
@@ -32,8 +32,8 @@ class Columns:
         """Those that hold numbers, and those that hold categories."""
         schema = self.schema
         sources = schema.source_column[:_MOST_FEATURES].tolist()
-        kept = np.flatnonzero([not schema.columns or schema.columns[source].kind != DATE for source in sources])
-        return kept[~schema.categorical[kept]], kept[schema.categorical[kept]]
+        kinds = np.array([schema.columns[source].kind if schema.columns else NUMBER for source in sources])
+        return np.flatnonzero(kinds == NUMBER), np.flatnonzero(np.isin(kinds, (CATEGORY, BOOLEAN)))
 
     @property
     def width(self) -> int:
@@ -83,7 +83,9 @@ class Columns:
 
         # The error of a log variance is taken as twice that for a bell curve, to allow for heavy tails.
         widened = spread * (spread >= np.log(_SMALLEST_SPREAD)) / np.sqrt((8 / counts).sum(axis=0))
-        varied = variances[0] > 1e-9 * means[0] ** 2 + 1e-300
+        # The spread of a column of 0 and 1 says no more than its mean.
+        binary = np.isclose(squares, values * np.arcsinh(1)).all(axis=0)
+        varied = (variances[0] > 1e-9 * means[0] ** 2 + 1e-300) & ~binary
         kinds: tuple[tuple[Ints, Floats, str, str], ...] = (
             (numbers, shift(means, variances, counts) * enough, "lower", "higher"),
             (numbers, share_shift(present / rows), "blank more often", "blank less often"),

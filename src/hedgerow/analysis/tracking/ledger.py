@@ -131,8 +131,12 @@ class Ledger:
         if self.unjudged >= _JUDGED_EVERY:
             self.partial, self.unjudged = self.partial_now(), 0
             self._rules.clear()
+        if self.partial.any():
+            self._rules.clear()
         for track in self.tracks if self.partial.any() else ():
             track.forfeit(self.partial)
+        for number, _ in _by_track(rows):
+            self.rule(number)  # Made now, so that the next row does not wait for it.
 
     def partial_now(self) -> Bools:
         """Rows after the latest labelled one say nothing about that: their labels are merely late."""

@@ -68,9 +68,9 @@ def monitor(
 
 
 def alarm_sentences(monitor: "Monitor") -> list[str]:
-    """For each alarm: where it fired, what changed, and the columns that moved."""
+    """For each alarm, the earliest first: where it fired, what changed, and the columns that moved."""
     sentences = []
-    for place, watch in enumerate(monitor.watches):
+    for place, watch in sorted(enumerate(monitor.watches), key=lambda pair: pair[1].alarm_row or 0):
         if watch.alarm_row:
             origin = monitor.state.origins.get(place)
             where = f"row {origin.row:,} of {origin.table or 'its table'}" if origin else f"its row {watch.alarm_row:,}"

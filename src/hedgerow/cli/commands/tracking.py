@@ -16,6 +16,7 @@ from hedgerow.cli.options import (
     Keep,
     KnownTarget,
     ModelPath,
+    NoFeedCheck,
     Output,
     Roles,
     Threads,
@@ -41,6 +42,7 @@ def backtest(
         str | None, Option("--output", "-o", metavar="FILE", help="Also write every period's figures to this table.")
     ] = None,
     report: Annotated[str | None, Option(metavar="PAGE.html", help="Also write a page with plots.")] = None,
+    no_feed_check: NoFeedCheck = False,
     options: ModelOptions,
     reading: TrainingFileOptions,
 ) -> None:
@@ -62,6 +64,7 @@ def backtest(
     require(table.review_chance is None, "A backtest needs labels for all rows, and this history has an audit sample.")
     known = table.y.is_not_null()
     model = options.build(replace(table, X=take_rows(table.X, known.arg_true()), y=table.y.filter(known)))
+    model.check_feed = not no_feed_check
     schedule: dict[str, Any] = {
         "start": int(start) if start >= 1 and start.is_integer() else start,
         "refit_every": refit_every,
@@ -80,7 +83,7 @@ def backtest(
 def track(
     *,
     model_path: ModelPath,
-    data: Annotated[str | None, Argument(metavar="[DATA]", help="Today's rows, if there are any.")] = None,
+    data: Annotated[str | None, Argument(metavar="DATA", help="Today's rows, if there are any.")] = None,
     state: Annotated[str, Option(metavar="FILE", help="Go on from this file if it exists, and write it back.")],
     labels: Annotated[
         str | None, Option(metavar="FILE", help="Labels that have come in: a table with the id and the target.")
@@ -95,6 +98,7 @@ def track(
     keep: Keep = None,
     as_json: Json = False,
     threads: Threads = None,
+    no_feed_check: NoFeedCheck = False,
     reading: FileOptions,
 ) -> None:
     """The daily routine: take the labels that came in, decide today's rows, and show where the promise stands.
@@ -108,7 +112,8 @@ def track(
     require(data or not (output or keep), "-o and --keep apply only with a table of rows to score.")
     require("-" not in (data, labels) or data != labels, "Only one table can come from standard input.")
     refuse_overwrite(state, filter(None, [model_path, data, labels]))
-    inputs = Inputs(**vars(reading), model_path=model_path, data=data or labels or model_path, threads=threads)
+    running = {"threads": threads, "no_feed_check": no_feed_check, **vars(reading)}
+    inputs = Inputs(model_path=model_path, data=data or labels or model_path, **running)
     job = inputs.open(output, labels, state)
     with locked(state):
         routine = Routine(job, state, refitted, memory)
