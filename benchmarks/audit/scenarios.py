@@ -97,8 +97,8 @@ def channels(labels, random):
 
 
 def amounts(labels, random):
-    """Column 0 is a heavy-tailed amount. The larger it is, the less the classes differ."""
-    sizes = random.normal(size=len(labels))
+    """Column 0 is a heavy-tailed amount. Large ones are usual in class 0 and seldom in class 1, which they disguise."""
+    sizes = random.normal(1.5 * (labels == 0))
     return np.column_stack(
         [np.exp(1.2 * sizes), noise(labels, random)[:, :3] + (np.clip(1.5 - sizes, 0, 3) * labels)[:, None]]
     )

@@ -7,7 +7,7 @@ from hedgerow.core.errors import HedgerowError
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.types import Array, Floats
 
-_PROBES, _FIRST_PROBES, _NEIGHBOURS, _MOST_COLUMNS, _MOST_ROWS = 80, 12, 32, 12, 20_000
+_PROBES, _FIRST_PROBES, _NEIGHBOURS, _MOST_COLUMNS, _MOST_ROWS = 80, 12, 32, 32, 20_000
 
 
 def refuse_interpolated(sample: Sample, classes: Array) -> None:
@@ -65,4 +65,6 @@ def _share_between(points: Floats, probes: int, random: np.random.Generator) -> 
     # Rounding in a file bends the line a little. The more columns there are, the more of that can be allowed before
     # chance lines up two neighbours.
     angle = min(0.02, 1e-7 ** (1 / (points.shape[1] - 1)))
-    return float(((directions @ directions.transpose(0, 2, 1)).min(axis=(1, 2)) < angle**2 / 2 - 1).mean())
+    bends = np.sqrt(np.maximum(0, 2 + 2 * (directions @ directions.transpose(0, 2, 1)).min(axis=(1, 2))))
+    # Rows along a smooth path line up too, but for each that does so closely, more do so roughly.
+    return float(max(0, np.mean(bends < angle) - np.mean((bends >= angle) & (bends < 5 * angle))))
