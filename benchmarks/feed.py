@@ -7,6 +7,7 @@ import argparse
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 
 from benchmarks.tables import load_table, text_columns
-from hedgerow import BrokenFeedError, ConformalForestClassifier, HedgerowError, HedgerowWarning
+from hedgerow import BrokenFeedError, ConformalForestClassifier, HedgerowWarning
 
 ORDERED = ("flights", "smog", "electricity", "occupancy", "bank_marketing", "vehicle_claim_fraud", "tep")
 BREAKS = {
@@ -52,11 +53,7 @@ def sound_tables(
     """For each table in which nothing is broken: its kind, and the refusal if there was one."""
     for seed in range(splits):
         train, test, labels, _ = train_test_split(X, y, test_size=0.3, random_state=seed)
-        try:
-            model = fitted(train[:most_rows], labels[:most_rows], seed)
-        except HedgerowError as error:
-            yield "refused at fit", f"split {seed}: {error}"
-            continue
+        model = fitted(train[:most_rows], labels[:most_rows], seed)
         yield "random split", stops(model, test)
         for column in X.columns[:60] if not seed else ():
             yield "sorted by a column", stops(model, test.sort_values(column))
@@ -77,8 +74,8 @@ def sound_tables(
 def planted_breaks(X: pd.DataFrame, y: np.ndarray, most_rows: int) -> Iterator[tuple[str, bool, bool]]:
     """For each break in each of up to 12 columns: its kind, whether it does harm, and whether it is caught."""
     train, test, labels, truth = train_test_split(X, y, test_size=min(2000, len(y) * 3 // 10), random_state=0)
-    checked, unchecked = (fitted(train[:most_rows], labels[:most_rows]) for _ in range(2))
-    unchecked.check_feed = False
+    checked = fitted(train[:most_rows], labels[:most_rows])
+    unchecked = copy(checked).set_params(check_feed=False)
     classes = [(at, truth == label) for at, label in enumerate(checked.classes_) if sum(truth == label) >= ENOUGH_ROWS]
 
     def missed(table: pd.DataFrame) -> np.ndarray:

@@ -32,8 +32,9 @@ _EXCESS = 10
 # Columns with more categories than this, such as customers, may well have only new ones.
 _MOST_CATEGORIES, _ROWS_PER_CATEGORY = 1000, 20
 # The model relies on columns that can move a class's mean p-value by this much. Noise seldom does.
-_RELIANCE = 0.25
+_RELIANCE = 0.2
 _MOST_TRIED = 30
+_MARGINS = np.array([[0.9], [0.9], [1], [1.1], [1.1]])
 _CODE_OF_ZERO = category_code(0)
 
 
@@ -143,7 +144,8 @@ class FeedCheck:
         # What training never had needs less proof than what it had at times.
         found[_BLANK] = blank >= len(window) * np.where(self._profile.blank > 0, 1, 0.9)
         found[_ZERO] = (zero > blank) & (zero >= (len(window) - blank) * np.where(self._profile.zero > 0, 1, 0.9))
-        least, small, usual, large, most = self._profile.sizes
+        # The quantiles are rounded, so a clump of values at one of them must not count as beyond it.
+        least, small, usual, large, most = self._profile.sizes * _MARGINS
         others = len(window) - blank - zero
 
         def above(limit: Floats) -> Array:
