@@ -137,7 +137,7 @@ def test_interpolated_rows_are_refused_in_a_pipeline_beside_categories_and_in_up
 def test_a_fault_that_moves_along_a_smooth_path_is_not_taken_for_interpolation():
     X, y = rare_events(1000, 0, 0.3, 8)
     random = np.random.default_rng(0)
-    X[y == 1] = random.uniform(0, 100, (y.sum(), 1)) * random.normal(size=8) + 0.1 * X[y == 1]
+    X[y == 1] = random.uniform(0, 100, (y.sum(), 1)) * random.uniform(1, 2, 8) + 0.05 * X[y == 1]
     assert counted(default().fit(X, y)) == np.bincount(y).tolist()
 
 

@@ -65,6 +65,9 @@ def _share_between(points: Floats, probes: int, random: np.random.Generator) -> 
     # Rounding in a file bends the line a little. The more columns there are, the more of that can be allowed before
     # chance lines up two neighbours.
     angle = min(0.02, 1e-7 ** (1 / (points.shape[1] - 1)))
-    bends = np.sqrt(np.maximum(0, 2 + 2 * (directions @ directions.transpose(0, 2, 1)).min(axis=(1, 2))))
-    # Rows along a smooth path line up too, but for each that does so closely, more do so roughly.
-    return float(max(0, np.mean(bends < angle) - np.mean((bends >= angle) & (bends < 5 * angle))))
+    opposed = (directions @ directions.transpose(0, 2, 1)).min(axis=2)
+    bends = np.sqrt(np.maximum(0, 2 + 2 * opposed.min(axis=1)))
+    # Rows along a smooth path line up too. But their lines are parallel, or more of them line up roughly than closely.
+    lines = directions[np.arange(len(chosen)), opposed.argmin(axis=1)][bends < angle]
+    parallel = (np.abs(lines @ lines.T) > 0.98).sum(axis=1) > max(3, len(lines) / 3)
+    return max(0, int((~parallel).sum() - ((bends >= angle) & (bends < 5 * angle)).sum())) / len(chosen)
