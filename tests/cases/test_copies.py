@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from imblearn.over_sampling import ADASYN, SMOTE, SMOTENC, BorderlineSMOTE, RandomOverSampler
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
@@ -13,9 +15,10 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 
-from hedgerow import HedgerowError, RandomForest, RowsWarning
+from hedgerow import HedgerowError, HedgerowWarning, RandomForest, RowsWarning, explain
 from hedgerow.metrics.scorers import false_alarm_scorer
 from tests.cases.worlds import counted, customers, default, missed, rare_events
 
@@ -202,3 +205,34 @@ def test_an_alpha_with_rounding_noise_gives_the_same_sets():
     sets = [default(alpha=alpha).fit(X[kept], y[kept]).predict_set(X) for alpha in (0.1, 1 - 0.9)]
     assert not sets[0][:, 1].all()
     assert_array_equal(*sets)
+
+
+@pytest.mark.parametrize(
+    "kind", [pd.DataFrame, pl.DataFrame, pa.table, lambda columns: pd.DataFrame(columns).to_numpy()]
+)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"preprocess": StandardScaler(), "forest": RandomForest(10)},
+        {"forest": make_pipeline(StandardScaler(), RandomForestClassifier(10))},
+    ],
+    ids=["preprocess", "pipeline"],
+)
+def test_row_numbers_do_not_reach_a_model_that_reads_the_table_itself(kind, settings):
+    def table(X):
+        return kind({"index": np.arange(len(X)), "a": X[:, 0], "b": X[:, 1]})
+
+    (X, y), new = rare_events(400, 0, 0.3), rare_events(100, 1)[0]
+    order = np.argsort(y, kind="stable")
+    with pytest.warns(HedgerowWarning, match="only number the rows"):
+        model = default(calibration="split", **settings).fit(table(X[order]), y[order])
+    assert_array_equal(model.predict_p(table(new[::-1]))[::-1], model.predict_p(table(new)))
+
+
+@pytest.mark.parametrize("kind", [lambda frame: frame, pl.from_pandas, pa.table])
+def test_a_row_is_explained_beside_preprocessing_and_a_column_of_groups(kind):
+    X, y = customers(100, 0)
+    X = X[["customer", "c", "d", "a", "b"]]
+    model = default(forest=RandomForest(20), preprocess=StandardScaler(), groups="customer", calibration="split")
+    top = explain(model.fit(kind(X), y), kind(X[:1].assign(a=3.5)), kind(X), y).influences
+    assert [each.value for each in top if each.column == "a"] == ["3.5"]

@@ -55,4 +55,4 @@ def test_row_numbers_stay_if_they_are_asked_for_or_alone():
     with pytest.warns(HedgerowWarning, match="like an id"):
         assert len(learn("index", np.arange(60), unused=["b"]).used) == 1
     with pytest.warns(HedgerowWarning, match="like an id"):
-        assert len(learn("index", np.arange(60), strict=False).used) == 2
+        assert len(learn("index", np.arange(60), strict=False, frozen=True).used) == 2

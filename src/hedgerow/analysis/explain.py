@@ -12,9 +12,9 @@ from hedgerow.core.rows import Rows, members
 from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Floats
-from hedgerow.encoding.frames import column_text, take_rows
+from hedgerow.encoding.containers import is_sparse, view
+from hedgerow.encoding.frames import column_text, take_rows, with_column
 from hedgerow.encoding.names import listed
-from hedgerow.encoding.values import is_from
 from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
 
@@ -101,8 +101,10 @@ def explain(model: Any, row: Any, X: Any, y: Any, *, neighbours: int = 3, column
     effects, cells = influences(model, one, known.rows, best), schema.select(model.fitted_.transformed(row))
     moved = [
         Influence(
-            schema.names[column] if schema.names else f"x{column}",
-            f"{one.column(column)[0]:g}" if one.is_sparse else column_text(cells, column, [0])[0],
+            schema.name(column),
+            f"{one.column(schema.feature_of(column))[0]:g}"
+            if one.is_sparse
+            else column_text(cells, column if schema.strict else schema.used.index(column), [0])[0],
             float(effects[column]),
         )
         for column in np.argsort(-np.abs(effects), kind="stable")[:columns].tolist()
@@ -155,13 +157,10 @@ def influences(model: ConformalForestClassifier, row: Rows, others: Rows, label:
     own, effects = model.calibration_.shares(row, count_threads(model.n_jobs))[0, label], np.zeros(len(differing))
     for column in np.argsort(-differing, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(differing))]:
         matrix = _mixed(copies.matrix, donors.matrix, sources == column)
-        original = None if row.original is None else _with_column(copies.original, donors.original, int(column))
-        effects[column] = (
-            own
-            - model.calibration_.shares(replace(copies, matrix=matrix, original=original), count_threads(model.n_jobs))[
-                :, label
-            ]
-        ).mean()
+        place = model.schema_.used.index(column)
+        original = None if row.original is None else _with_column(copies.original, donors.original, place)
+        swapped = replace(copies, matrix=matrix, original=original)
+        effects[column] = (own - model.calibration_.shares(swapped, count_threads(model.n_jobs))[:, label]).mean()
     return effects
 
 
@@ -179,12 +178,6 @@ def _mixed(matrix: Any, donor: Any, swapped: Any) -> Any:
 
 def _with_column(table: Any, donor: Any, column: int) -> Any:
     """The same for a model that reads the user's own table."""
-    if is_from("pandas", table, "DataFrame"):
-        table = table.copy()
-        table.isetitem(column, donor.iloc[:, column].array)
-        return table
-    if is_from("polars", table, "DataFrame"):
-        return table.with_columns(donor.to_series(column))
-    if is_from("pyarrow", table, "Table"):
-        return table.set_column(column, table.field(column), donor.column(column))
-    return _mixed(table, donor, np.arange(np.shape(table)[1]) == column)
+    if is_sparse(table):
+        return _mixed(table, donor, np.arange(table.shape[1]) == column)
+    return with_column(table, column, view(donor, allow_one_column=True).column(column))

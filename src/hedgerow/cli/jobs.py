@@ -19,6 +19,7 @@ from hedgerow.core.types import Ints
 from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.names import find_column, kept_names, split_columns
 from hedgerow.encoding.options import ReadOptions, ReadState
+from hedgerow.encoding.row_numbers import PICKED
 from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.modelfile import load
@@ -26,8 +27,6 @@ from hedgerow.tables.labels import file_labels, known_labels, label_codes
 from hedgerow.tables.reading import BATCH_ROWS, read_batches, source_name
 from hedgerow.tables.writing import check_destination, write_batches
 
-# The column in which 'suggest' marks its rows, so that 'update' and 'monitor' can tell that they were picked.
-PICKED = "picked_by"
 # The columns that 'triage' and 'track' add.
 _CHANCE = "review_chance"
 REVIEW_COLUMNS = ("decision", "p_wanted", "p_other", "prediction_set", _CHANCE)

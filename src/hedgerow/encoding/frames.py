@@ -63,6 +63,24 @@ def take_columns(X: Any, positions: Sequence[int], names: Sequence[str] | None) 
     return columns
 
 
+def with_column(X: Any, position: int, values: Any) -> Any:
+    """A copy of a dense table in which one column holds other values."""
+    if is_from("pandas", X, "DataFrame"):
+        X = X.copy(deep=False)
+        X.isetitem(position, getattr(values, "array", values))
+        return X
+    if is_from("polars", X, "DataFrame"):
+        return X.with_columns(**{X.columns[position]: values})
+    if is_from("pyarrow", X, "Table", "RecordBatch"):
+        return X.set_column(position, X.column_names[position], values if hasattr(values, "type") else [values])
+    table = view(X, allow_one_column=True)
+    if table.names:
+        return {name: values if at == position else table.column(at) for at, name in enumerate(table.names)}
+    cells = np.array(X, None if table.numbers is not None else object)
+    cells.reshape(len(cells), -1)[:, position] = values
+    return cells
+
+
 def column_text(X: Any, column: str | int, positions: Any) -> list[str]:
     """How the cells of a column, given by name or position, read in some rows. A null is empty."""
     table = view(X, allow_one_column=True)

@@ -16,7 +16,7 @@ from hedgerow.encoding.cells import quoted
 from hedgerow.encoding.column import BOOLEAN, CATEGORY, DATE, DATE_PARTS, NUMBER, UNUSED, Column
 from hedgerow.encoding.containers import Table, is_sparse, view
 from hedgerow.encoding.encoder import Encoder
-from hedgerow.encoding.frames import take_columns
+from hedgerow.encoding.frames import take_columns, with_column
 from hedgerow.encoding.inference import Inference
 from hedgerow.encoding.names import column_position, find_positions, listed, refuse_repeated
 from hedgerow.encoding.row_numbers import numbers_rows, suggested_columns
@@ -33,15 +33,23 @@ class Schema:
     # Empty for an array of numbers, which may have millions of columns and nothing to say about any.
     columns: tuple[Column, ...]
     strict: bool
+    # Columns that a model which reads the user's own table gets as zeros, so that the others keep their places.
+    zeroed: tuple[int, ...] = ()
 
     @classmethod
     def learn(
-        cls, X: Any, *, strict: bool = True, unused: Sequence[str | int] = (), keep: Sequence[str | int] = ()
+        cls,
+        X: Any,
+        *,
+        strict: bool = True,
+        frozen: bool = False,
+        unused: Sequence[str | int] = (),
+        keep: Sequence[str | int] = (),
     ) -> "Schema":
         """Learn the columns of ``X``. Unless ``strict``, doubtful columns are categories and no cell is refused.
 
-        The ``unused`` columns are not read, and become no features. If ``strict``, the same goes for row numbers and
-        for what ``hedgerow suggest`` adds, unless they are in ``keep`` or nothing else would be left.
+        The ``unused`` columns are not read, and become no features. Row numbers and what ``hedgerow suggest`` adds
+        teach nothing either, unless they are in ``keep``, nothing else would be left, or the model is ``frozen``.
         """
         table = view(X, allow_one_column=not strict)
         shape = (table.n_rows, table.n_columns)
@@ -53,9 +61,11 @@ class Schema:
         left_out, kept = set(map(schema.position_of, unused)), set(map(schema.position_of, keep))
         require(len(left_out) < table.n_columns, "No column is left to learn from.")
         added = set(suggested_columns(table.names or ())) - kept - left_out
-        if strict and added and len(left_out | added) < table.n_columns:
+        zeroed: set[int] = set()
+        ignored = left_out if strict else zeroed
+        if not frozen and added and len(left_out | added) < table.n_columns:
             note(f"The model does not learn from {schema._titles(added)}, which 'suggest' added.")
-            left_out |= added
+            ignored |= added
         if table.numbers is None:
             inference = Inference(table, schema.title, strict)
             with rows_from(table.state.rows_before):
@@ -63,14 +73,15 @@ class Schema:
         else:
             dense = () if is_sparse(table.numbers) else table.numbers.T
             numbering = {at for at, values in enumerate(dense) if numbers_rows(values, None)}
-        numbering -= kept | left_out
-        if strict and numbering and len(left_out | numbering) < table.n_columns:
+        numbering -= kept | left_out | zeroed
+        if not frozen and numbering and len(left_out | zeroed | numbering) < table.n_columns:
             note(f"The model does not learn from {schema._titles(numbering)}: the values only number the rows.")
-            left_out |= numbering
+            ignored |= numbering
         ids = {at for at, column in enumerate(schema.columns) if column.is_id and strict} | numbering
-        if ids := ids - kept - left_out:
+        if ids := ids - kept - left_out - zeroed:
             subject = schema._titles(ids)
             note(f"Nearly every row has its own value in {subject}, like an id; consider dropping it (--drop).")
+        schema = replace(schema, zeroed=tuple(sorted(zeroed)))
         if not left_out:
             return schema
         columns = (Column(UNUSED) if at in left_out else column for at, column in enumerate(schema.every_column))
@@ -120,7 +131,12 @@ class Schema:
         if self.strict:
             return Rows(self.encode(X), self.categorical)
         table = self._view(X)
-        return Rows(self.encode(table), self.categorical, self.select(table))
+        matrix, own = self.encode(table), self.select(table)
+        for position in self.zeroed:
+            own = with_column(own, self.used.index(position), np.zeros(table.n_rows, np.int64))
+        if self.zeroed:
+            matrix = np.where(np.isin(self.source_column, self.zeroed), 0, matrix)
+        return Rows(matrix, self.categorical, own)
 
     def select(self, X: Any) -> Any:
         """``X`` in its own kind of container, with the schema's columns in the schema's order and spelling.

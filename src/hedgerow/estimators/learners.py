@@ -148,7 +148,7 @@ def _adopted(frozen: Any, table: Table, classes: Array, columns: Columns) -> tup
         ):
             return frozen.trees_, own
     X, hidden = _own_columns(frozen, table, [*columns.read, *columns.unused])
-    schema = Schema.learn(X, strict=False, unused=columns.unused)
+    schema = Schema.learn(X, strict=False, frozen=True, unused=columns.unused)
     dropped = sorted(schema.position_of(column) for column in columns.unused)
     # The schema itself leaves out the unused columns, which moves the others up.
     hidden = tuple(at - sum(other < at for other in dropped) for at in hidden if at not in dropped)

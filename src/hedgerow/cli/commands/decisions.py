@@ -80,7 +80,7 @@ def suggest(
     Their labels may train a model, but must never calibrate one.
     """
     from hedgerow.analysis.labelling import suggest
-    from hedgerow.cli.jobs import PICKED
+    from hedgerow.encoding.row_numbers import PICKED
     from hedgerow.estimators.classifier import as_classifier
 
     job = inputs.open(output)
