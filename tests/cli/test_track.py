@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from hedgerow import HedgerowError, Tracker, load
-from hedgerow.cli.running import run as run_command
+from hedgerow.cli.commands import monitor, tracking
+from hedgerow.cli.options import FileOptions, Inputs
 
 
 @pytest.fixture
@@ -72,11 +73,15 @@ def test_labels_for_reviewed_rows_alone_give_no_bound(track, claims):
 def test_runs_at_the_same_time_lose_no_rows(run, claims, make_claims, command):
     def day(seed):
         make_claims(50, seed).drop("label").write_csv(f"{seed}.csv")
-        options = ["--id", "id", "-o", f"out{seed}.csv"] if command == "track" else []
-        return run_command([command, claims.model, f"{seed}.csv", "--state", "state", *options])
+        # Typer's parser cannot run on several threads, so the commands are called past it.
+        files = {"model_path": claims.model, "data": f"{seed}.csv"}
+        if command == "track":
+            tracking.track(**files, state="state", id_column="id", output=f"out{seed}.csv", reading=FileOptions())
+        else:
+            monitor.monitor(state="state", inputs=Inputs(**files))
 
     with ThreadPoolExecutor(4) as threads:
-        assert list(threads.map(day, range(2, 6))) == [0] * 4
+        list(threads.map(day, range(2, 6)))
     if command == "track":
         assert Tracker.load("state", load(claims.model)).counts["scored"] == 200
     else:

@@ -168,7 +168,7 @@ class Rule:
         p = model_p + self._trust * (recent_p - model_p)
         np.maximum(p, model_p, out=p, where=self.partial)
         inside = np.maximum(1 - (1 - p) * self._above, self._just_over)
-        return np.where(p > self._cut, inside, np.minimum(p * self._below, self.alphas))
+        return np.asarray(np.where(p > self._cut, inside, np.minimum(p * self._below, self.alphas)))
 
 
 @cache

@@ -7,14 +7,14 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from hedgerow.core.errors import HedgerowError, require
+from hedgerow.core.errors import require
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array
 from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.local_clusters import LocalClusters
 from hedgerow.estimators.random_forest import RandomForest
 from hedgerow.modelfile.codec import build, encode, is_scalar, parse
-from hedgerow.modelfile.container import Container, write_container
+from hedgerow.modelfile.container import opened, write_container
 from hedgerow.modelfile.registry import SavedModel
 from hedgerow.modelfile.upgrades import FORMAT_VERSION, upgraded
 from hedgerow.tables.atomic import FilePath
@@ -62,21 +62,11 @@ def load(path: FilePath) -> ConformalForestClassifier:
 
 def load_with_version(path: FilePath) -> tuple[ConformalForestClassifier, int]:
     """The same, with the format version that the file has."""
-    try:
-        file = open(path, "rb")  # noqa: SIM115
-    except OSError as error:
-        raise HedgerowError(f"Cannot read {path}: {error.strerror or error}.") from error
-    try:
-        with file:
-            container = Container(file)
-            manifest = container.manifest()
-            require(manifest["format"] == "hedgerow", "it is another program's file")
-            found = manifest["format_version"]
-            return _restored(upgraded(manifest["model"], found, container.array)), found
-    # Damaged bytes can make zipfile, json and NumPy raise nearly anything.
-    except Exception as error:
-        cause = str(error) if isinstance(error, HedgerowError) else f"it is damaged or not a model ({error!r:.120})"
-        raise HedgerowError(f"Cannot load {path}: {cause.rstrip('.')}.") from error
+    with opened(path, "model") as container:
+        manifest = container.manifest()
+        require(manifest["format"] == "hedgerow", "it is another program's file")
+        found = manifest["format_version"]
+        return _restored(upgraded(manifest["model"], found, container.array)), found
 
 
 def _restored(records: Any) -> ConformalForestClassifier:

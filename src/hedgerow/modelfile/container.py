@@ -6,11 +6,13 @@ import math
 import os
 import sys
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from hedgerow.core.errors import require
+from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.settings import MAX_MODEL_BYTES
 from hedgerow.core.types import Array
 from hedgerow.tables.atomic import FilePath, whole_file
@@ -33,6 +35,22 @@ def write_container(path: FilePath, manifest: dict[str, Any], arrays: dict[str, 
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=array.nbytes > 2**30) as member:
                 np.lib.format.write_array(member, np.ascontiguousarray(array), (1, 0), allow_pickle=False)
+
+
+@contextmanager
+def opened(path: FilePath, kind: str, purpose: str = "load") -> Iterator["Container"]:
+    """The file, open for the block. Whatever goes wrong there is put down to its not being a sound ``kind``."""
+    try:
+        file = open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise HedgerowError(f"Cannot read {path}: {error.strerror or error}.") from error
+    try:
+        with file:
+            yield Container(file)
+    # Damaged bytes can make zipfile, json and NumPy raise nearly anything.
+    except Exception as error:
+        cause = str(error) if isinstance(error, HedgerowError) else f"it is damaged or not a {kind} ({error!r:.120})"
+        raise HedgerowError(f"Cannot {purpose} {path}: {cause.rstrip('.')}.") from error
 
 
 class Container:

@@ -15,7 +15,7 @@ from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.parts import expect, expect_runs, run_starts
 from hedgerow.core.settings import whole_number
 from hedgerow.core.types import Array
-from hedgerow.modelfile.container import Container, write_container
+from hedgerow.modelfile.container import Container, opened, write_container
 from hedgerow.tables.atomic import FilePath, locked
 
 _FORMAT, _VERSION = "hedgerow tracker", 1
@@ -83,21 +83,11 @@ class State:
 
 @contextmanager
 def _opened(path: FilePath, purpose: str) -> Iterator[tuple[Container, Any]]:
-    try:
-        file = open(path, "rb")  # noqa: SIM115
-    except OSError as error:
-        raise HedgerowError(f"Cannot read {path}: {error.strerror or error}.") from error
-    try:
-        with file:
-            container = Container(file)
-            saved = container.manifest()
-            require(saved["format"] == _FORMAT, "it is not a tracker's state")
-            require(saved["format_version"] == _VERSION, "a later release wrote it; upgrade hedgerow")
-            yield container, saved
-    # Damaged bytes can make zipfile, json and NumPy raise nearly anything.
-    except Exception as error:
-        cause = str(error) if isinstance(error, HedgerowError) else "it is damaged or not a tracker's state"
-        raise HedgerowError(f"Cannot {purpose} {path}: {cause}.") from error
+    with opened(path, "tracker's state", purpose) as container:
+        saved = container.manifest()
+        require(saved["format"] == _FORMAT, "it is not a tracker's state")
+        require(saved["format_version"] == _VERSION, "a later release wrote it; upgrade hedgerow")
+        yield container, saved
 
 
 def _ledger(container: Container, saved: Any) -> Ledger:
