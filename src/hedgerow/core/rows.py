@@ -79,6 +79,8 @@ class Rows:
         if len(features) and features[-1] - features[0] == len(features) - 1:
             band = self.matrix[:, features[0] : features[-1] + 1]
             return np.asarray(band if self.positions is None else band[self.positions])
+        if self.positions is not None and 4 * len(features) > self.matrix.shape[1]:
+            return np.asarray(self.matrix[self.positions].take(features, axis=1))
         return np.asarray(self.matrix[self.places()[:, None], features])
 
     def column(self, feature: int | np.integer[Any]) -> Floats:

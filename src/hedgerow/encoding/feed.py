@@ -133,7 +133,7 @@ class FeedCheck:
             f"The feed looks broken: {self._schema.title(position)} {self._describe(symptom, feature)}, from about ",
             int(self._first[symptom, feature]),
             f" on{f', and {others:,} other column(s) look broken too' if others else ''}. Correct it, or fit again if "
-            "the change is real. --no-feed-check (check_feed=False) goes on without the bound, and lets such rows "
+            "the change is real. --no-feed-check (check_feed=False) goes on regardless, and lets such rows "
             "calibrate the model afresh.",
             self._schema.name(position),
         )

@@ -14,7 +14,7 @@ from hedgerow.encoding.schema import Schema
 
 # Fewer rows say too little about what is usual, and too much about each row.
 _FEWEST_ROWS = 50
-_SAMPLE_ROWS, _SAMPLE_CELLS, _CLASS_ROWS, _MOST_CLASSES = 4096, 2**19, 128, 20
+_SAMPLE_ROWS, _SAMPLE_CELLS, _PACE_ROWS, _CLASS_ROWS, _MOST_CLASSES = 4096, 2**19, 512, 64, 20
 # The share of values beyond which one is extreme, and the share beyond which it is unusual.
 EXTREME, UNUSUAL = 0.001, 0.02
 _SIZES = (EXTREME, UNUSUAL, 0.5, 1 - UNUSUAL, 1 - EXTREME)
@@ -58,7 +58,7 @@ class Profile(Part):
             zero += (values == 0).sum(axis=0)
         size = min(rows - 1, int(np.clip(_SAMPLE_CELLS // features, 256, _SAMPLE_ROWS)))
         drawn = np.random.default_rng(0).choice(rows - 1, size, replace=False)
-        sample, following = (_finite(table.take(places).values().T) for places in (drawn, drawn + 1))
+        sample, following = (_finite(table.take(places).values().T) for places in (drawn, drawn[:_PACE_ROWS] + 1))
         sizes, by_class = _sizes(sample, _SIZES), members(labelled.labels, labelled.n_classes)
         some = [own[:: 1 + len(own) // _CLASS_ROWS] for own in by_class[:_MOST_CLASSES] if len(own) >= 10]
         medians = np.vstack([sizes[2:3], *(_sizes(_finite(table.take(own).values().T), (0.5,)) for own in some)])
@@ -74,7 +74,7 @@ class Profile(Part):
             np.where(schema.categorical, np.nan, _rounded(sizes, sizes)),
             np.where(schema.categorical, np.nan, _rounded(class_sizes, class_sizes)),
             np.where(is_id, np.nan, typical),
-            _pace(sample, following, schema.categorical),
+            _pace(sample[:, :_PACE_ROWS], following, schema.categorical),
         )
 
     def check(self, features: int) -> None:
@@ -87,11 +87,14 @@ class Profile(Part):
 
 
 def _finite(values: Array) -> Floats:
-    return np.ascontiguousarray(np.where(np.abs(values) < 1e300, values, np.nan), np.float64)
+    values = np.array(values, np.float64, order="C")
+    values[np.abs(values) >= 1e300] = np.nan
+    return values
 
 
 def _sizes(values: Floats, levels: tuple[float, ...]) -> Floats:
-    return _quantiles(np.where(values == 0, np.nan, np.abs(values)), levels)
+    with np.errstate(invalid="ignore"):
+        return _quantiles(np.abs(values) / (values != 0), levels)
 
 
 def _quantiles(values: Floats, levels: tuple[float, ...]) -> Floats:
@@ -109,7 +112,7 @@ def _rounded(values: Floats, scale: Floats) -> Floats:
 
 def _pace(sample: Floats, following: Floats, categorical: Array) -> Floats:
     def mean_change(other: Floats) -> Floats:
-        change = np.nan_to_num(np.abs(sample - other))
+        change = np.fmax(np.abs(sample - other), 0)
         change[categorical] = change[categorical] > 0
         return np.asarray(change.mean(axis=1))
 

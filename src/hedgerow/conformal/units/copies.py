@@ -9,14 +9,14 @@ from scipy.sparse.csgraph import connected_components
 
 from hedgerow.conformal.units.weights import with_unit_weights
 from hedgerow.core.rows import Rows, Sample, members
-from hedgerow.core.threads import cut_evenly
+from hedgerow.core.threads import cut_evenly, small_product
 from hedgerow.core.types import Array, Bools, Floats, Ints
 
 # A row is improbable if the table's other rows would, between them, equal it this rarely by chance.
 _IMPROBABLE = 0.01
 # A row that occurs this many times as often as its class's usual row is a common value, such as all zeros.
 _COMMON = 30
-_PROBES, _DIMENSIONS, _GRIDS = 20, 8, 8
+_PROBES, _DIMENSIONS, _GRIDS, _COUNTED_ROWS = 20, 8, 8, 2048
 # The distances, in standard deviations, within which near copies are looked for, and the empty space around them.
 _RADII, _GAP = (2e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-5), 8
 
@@ -29,29 +29,37 @@ def without_copies(sample: Sample) -> Sample:
     keys = cast(Array, sample.fingerprints)
     near = _near_copies(sample, keys)
     keys = keys if near is None else near.astype(np.uint64)
-    ordered = np.sort(keys)
-    if (ordered[1:] != ordered[:-1]).all():
+    order = np.argsort(keys)
+    again = np.append(False, keys[order[1:]] == keys[order[:-1]])
+    if not again.any():
         return sample
-    _, distinct, values = np.unique(keys, return_index=True, return_inverse=True)
-    _, firsts, sets, sizes = np.unique(
-        values * sample.n_classes + sample.labels, return_index=True, return_inverse=True, return_counts=True
-    )
+    # Most rows occur once, and need no more than counting.
+    repeated = np.sort(order[again | np.roll(again, -1)])
+    labels, singles = sample.labels[repeated], sample.class_sizes()
+    singles = singles - np.bincount(labels, minlength=sample.n_classes)
+    _, examples, values = np.unique(keys[repeated], return_index=True, return_inverse=True)
+    _, firsts, sets, sizes = np.unique(values * sample.n_classes + labels, True, True, True)
     # A value that occurs in two classes was drawn more than once.
     alone = np.bincount(values[firsts])[values[firsts]] == 1
-    improbable = alone & _improbable(sample.rows.take(distinct), np.bincount(values) > 1)[values[firsts]]
-    by_class = members(sample.labels[firsts], sample.n_classes)
+    distinct = sample.rows.take(order[~again])
+    improbable = alone & _improbable(sample.rows.take(repeated[examples]), distinct)[values[firsts]]
+    by_class = members(labels[firsts], sample.n_classes)
+    all_sizes = [np.append(sizes[own], np.ones(count, np.int64)) for own, count in zip(by_class, singles, strict=True)]
     originals = np.ones(len(firsts), np.int64)
-    for own in filter(len, by_class):
-        others = [sizes[other] for other in by_class if len(other) and other is not own]
-        factor = _copy_factor(sizes[own], improbable[own], others)
-        drawn = own[~improbable[own] | (sizes[own] > _COMMON * factor)]
-        originals[drawn] = np.maximum(1, np.rint(sizes[drawn] / factor))
-    order = np.argsort(sets, kind="stable")
-    places = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    kept = np.sort(order[places < originals[sets[order]]])
-    if len(kept) == len(sample):
+    for label, own in enumerate(by_class):
+        if len(own):
+            others = [each for other, each in enumerate(all_sizes) if other != label and len(each)]
+            factor = _copy_factor(all_sizes[label], np.append(improbable[own], np.ones(singles[label], bool)), others)
+            drawn = own[~improbable[own] | (sizes[own] > _COMMON * factor)]
+            originals[drawn] = np.maximum(1, np.rint(sizes[drawn] / factor))
+    if (originals == sizes).all():
         return sample
-    return with_unit_weights(sample.take(kept), (sizes / originals)[sets[kept]])
+    by_set = np.argsort(sets, kind="stable")
+    places = np.arange(len(by_set)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    weights = np.ones(len(sample))
+    weights[repeated[by_set]] = (sizes / originals)[sets[by_set]] * (places < originals[sets[by_set]])
+    kept = np.flatnonzero(weights)
+    return with_unit_weights(sample.take(kept), weights[kept])
 
 
 def _copy_factor(sizes: Ints, improbable: Bools, others: list[Ints]) -> float:
@@ -74,19 +82,22 @@ def _shared_factor(sizes: Ints) -> float:
     return factor if (len(sizes) - 1) * math.log10(factor) >= 4 else 1.0
 
 
-def _improbable(distinct: Rows, repeated: Bools) -> Bools:
-    """Which of some different rows could hardly occur twice, were columns independent. Single rows count as such."""
-    count, limit = len(distinct), math.log(_IMPROBABLE / len(distinct))
-    logs = np.where(repeated, 0.0, -np.inf)
-    if distinct.is_sparse:
-        filled = (distinct.values() != 0).astype(np.float64)
-        return np.asarray(logs + filled @ np.log(np.maximum(filled.sum(axis=0), 1) / count) < limit)
-    for start in range(0, distinct.matrix.shape[1], 32):
+def _improbable(rows: Rows, distinct: Rows) -> Bools:
+    """Which ``rows`` could hardly occur twice among the ``distinct`` ones of a table, were columns independent."""
+    logs, limit = np.zeros(len(rows)), math.log(_IMPROBABLE / len(distinct))
+    if rows.is_sparse:
+        filled = (distinct.values() != 0).sum(axis=0)
+        return np.asarray((rows.values() != 0) @ np.log(np.maximum(filled, 1) / len(distinct)) < limit)
+    some, width = distinct.take(slice(None, None, 1 + len(distinct) // _COUNTED_ROWS)), rows.matrix.shape[1]
+    for start in range(0, width, 16):
         if not len(open_rows := np.flatnonzero(logs >= limit)):
             break
-        block = np.ascontiguousarray(distinct.columns(np.arange(start, min(start + 32, distinct.matrix.shape[1]))).T)
-        for own, ordered in zip(block[:, open_rows], np.sort(block), strict=True):
-            logs[open_rows] += np.log((ordered.searchsorted(own, "right") - ordered.searchsorted(own)) / count)
+        features = np.arange(start, min(start + 16, width))
+        for own, ordered in zip(
+            rows.take(open_rows).columns(features).T, np.sort(some.columns(features).T), strict=True
+        ):
+            shares = (ordered.searchsorted(own, "right") - ordered.searchsorted(own)) / len(some)
+            logs[open_rows] += np.log(np.maximum(shares, 1 / len(distinct)))
     return np.asarray(logs < limit)
 
 
@@ -116,21 +127,20 @@ def largest_classes(sample: Sample, most: int = 10) -> list[Ints]:
 
 def _projected(rows: Rows, random: np.random.Generator) -> Floats:
     """The rows in a few random directions, in which distances are about the mean difference in standard deviations."""
-    some = np.nan_to_num(
-        rows.take(slice(None, None, 1 + len(rows) * rows.matrix.shape[1] // 2**18)).values().clip(-1e30, 1e30)
-    )
+    some = rows.take(slice(None, None, 1 + len(rows) // 256)).values().clip(-1e30, 1e30)
+    some[np.isnan(some)] = 0
     centre, spread = some.mean(axis=0), some.std(axis=0)
     # A constant column must not count once a little noise has been added to it.
     varies = spread > 1e-5 * np.abs(centre) + 0.01 * np.median(spread * ~rows.categorical) + 1e-30
     scales = varies / np.where(varies, spread, 1) / np.sqrt(max(1, varies.sum()) * _DIMENSIONS)
     directions = random.normal(size=(len(spread), _DIMENSIONS)) * scales[:, None]
     points = np.empty((len(rows), _DIMENSIONS))
-    for block in cut_evenly(len(rows), 2**16 // len(spread)):
+    for block in cut_evenly(len(rows), max(64, 2**16 // len(spread))):
         values = rows.matrix[block if rows.positions is None else rows.positions[block]]
         with np.errstate(all="ignore"):
-            points[block] = values @ directions
+            points[block] = small_product(values, directions)
         if not np.isfinite(points[block]).all():
-            points[block] = np.where(np.abs(values) < 1e30, values, centre + 3 * spread) @ directions
+            points[block] = small_product(np.where(np.abs(values) < 1e30, values, centre + 3 * spread), directions)
     points -= centre @ directions
     return points.clip(-1e3, 1e3, out=points)
 
@@ -139,11 +149,14 @@ def _clump_radius(points: Floats, keys: Array, random: np.random.Generator) -> f
     """A radius at which probes have close, unequal neighbours and then none for a long way; or 0."""
     probes, squares = random.integers(len(points), size=_PROBES), np.einsum("ij,ij->i", points, points)
     limits = np.sort(np.square([*_RADII, *np.multiply(_RADII, _GAP)]))
-    within = np.empty((_PROBES, len(limits)), np.int64)
-    for place, probe in enumerate(probes):
-        distances = squares - points @ (2 * points[probe])
-        close = np.flatnonzero(distances < limits[-1] - squares[probe])
-        within[place] = np.sort(distances[close[keys[close] != keys[probe]]] + squares[probe]).searchsorted(limits)
+    within = np.zeros((_PROBES, len(limits) + 1), np.int64)
+    for block in cut_evenly(len(points), 2**13):
+        distances = small_product(points[block], -2 * points[probes].T)
+        distances += squares[block, None]
+        close, places = np.divmod(np.flatnonzero(distances < limits[-1] - squares[probes]), _PROBES)
+        steps = limits.searchsorted(distances[close, places] + squares[probes][places], "right")
+        np.add.at(within, (places, steps), (keys[block][close] != keys[probes][places]).astype(np.int64))
+    within = within.cumsum(axis=1)
     inside, around = (within[:, limits.searchsorted(np.square(np.multiply(_RADII, each)))] for each in (1, _GAP))
     # A class that is a few tight clusters is no set of copies.
     clumped = ((inside > 0) & (around == inside) & (inside < len(points) / 8)).sum(axis=0)

@@ -5,6 +5,7 @@ import numpy as np
 from hedgerow.conformal.units.copies import largest_classes
 from hedgerow.core.errors import HedgerowError
 from hedgerow.core.rows import Rows, Sample
+from hedgerow.core.threads import small_product
 from hedgerow.core.types import Array, Floats
 
 _PROBES, _FIRST_PROBES, _NEIGHBOURS, _MOST_COLUMNS, _MOST_ROWS = 80, 12, 32, 32, 20_000
@@ -49,12 +50,10 @@ def _share_between(points: Floats, probes: int, random: np.random.Generator) -> 
     scaled = raw / np.maximum(raw[:: 1 + len(raw) // 512].std(axis=0), 1e-30)
     chosen, count = random.permutation(len(points))[:probes], min(_NEIGHBOURS, len(points) - 1)
     # The rows may have been made before or after the columns were scaled.
-    nearest = [
-        np.argpartition(np.einsum("ij,ij->i", space, space) - 2 * space[chosen] @ space.T, count, axis=1)[
-            :, : count + 1
-        ]
-        for space in (raw, scaled)
-    ]
+    distances = (
+        np.einsum("ij,ij->i", space, space) + small_product(space, -2 * space[chosen].T).T for space in (raw, scaled)
+    )
+    nearest = [np.argpartition(each, count, axis=1)[:, : count + 1] for each in distances]
     steps = scaled[np.hstack(nearest)] - scaled[chosen, None]
     lengths = np.sqrt((steps**2).sum(axis=2, keepdims=True))
     directions = steps / np.maximum(lengths, 1e-30)
