@@ -1,5 +1,7 @@
 """Training tables that would make calibration rows look better than new ones."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -92,6 +94,51 @@ def test_copies_are_found_under_new_ids_and_in_sparse_rows():
     frame = pd.DataFrame(np.tile(X, (2, 1))).add_prefix("x").assign(id=[f"row-{at}z" for at in range(600)])
     for table in (frame, sparse.csr_array(np.tile(X, (2, 1)))):
         assert counted(default().fit(table, np.tile(y, 2))) == np.bincount(y).tolist()
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        lambda random, rows: random.integers(10**9, size=rows),
+        lambda random, rows: np.datetime64("2024-01-01") + random.integers(10**7, size=rows).astype("m8[s]"),
+        lambda random, rows: np.repeat(["january.csv", "both.csv"], rows // 2),
+    ],
+    ids=["numeric id", "time of loading", "name of the file"],
+)
+def test_copies_and_seen_rows_are_known_under_a_new_stamp(stamp):
+    (X, y), random = rare_events(300, 0, 0.3), np.random.default_rng(0)
+    table = pd.DataFrame(np.tile(X, (2, 1))).add_prefix("x")
+    model = default().fit(table.assign(stamp=stamp(random, 600)), np.tile(y, 2))
+    assert counted(model) == np.bincount(y).tolist()
+    assert (
+        counted(model.add_calibration(table[:100].assign(stamp=stamp(random, 100)), y[:100])) == np.bincount(y).tolist()
+    )
+
+
+def test_a_date_tells_rows_apart_where_the_other_columns_repeat_by_chance():
+    random = np.random.default_rng(0)
+    weather, hours = random.normal(size=(300, 3))[random.integers(300, size=1000)], random.permutation(1000)
+    table = (
+        pd.DataFrame(weather)
+        .add_prefix("x")
+        .assign(at=np.datetime64("2024-01-01") + hours.astype("m8[h]").astype("m8[s]"))
+    )
+    assert sum(counted(default().fit(table, hours % 24 < 6))) == 1000
+
+
+@pytest.mark.parametrize(
+    "sampler", [SMOTE, ADASYN, partial(RandomOverSampler, shrinkage=0.1)], ids=["SMOTE", "ADASYN", "smoothed"]
+)
+@pytest.mark.parametrize("kind", [pd.DataFrame, sparse.csr_array])
+def test_made_rows_at_the_end_are_refused_in_whole_numbers_and_sparse_tables(sampler, kind):
+    X, y = rare_events(600, 0, columns=12)
+    with pytest.raises(HedgerowError, match="class 1 are interpolated"):
+        default().fit(*sampler(random_state=0).fit_resample(kind((X * 5).astype(int)), y))
+
+
+def test_real_rows_of_one_class_may_end_a_table():
+    (X, y), (more, labels) = rare_events(600, 0), rare_events(400, 1, 1.0)
+    assert sum(counted(default().fit(np.vstack([X, more]), np.append(y, labels)))) == 1000
 
 
 def test_rows_that_are_equal_by_chance_all_count():

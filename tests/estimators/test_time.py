@@ -108,6 +108,12 @@ def test_sorting_by_class_or_by_a_feature_is_no_order_in_time(keys):
         assert default().fit(table.drop(columns="label"), table.label).guarantees_[1].bound is not None
 
 
+def test_in_a_table_with_the_newest_row_first_that_row_is_in_the_last_period():
+    X, y = episodes(2000, 0)
+    X["day"] = pd.date_range("2024-01-01", periods=2000, freq="h")
+    assert fitted_in_order(X[::-1], y[::-1]).guarantees_[1].last_period[0] == y[1500:].sum() != y[:500].sum()
+
+
 def test_episodes_are_noticed_where_one_class_follows_the_other():
     X, y = episodes(2000, 0)
     order = np.argsort(y, kind="stable")

@@ -35,6 +35,8 @@ class Schema:
     strict: bool
     # Columns that a model which reads the user's own table gets as zeros, so that the others keep their places.
     zeroed: tuple[int, ...] = ()
+    # Features, such as dates, numeric ids and names of batches, that a copy of a row may not share with it.
+    stamps: tuple[int, ...] = ()
 
     @classmethod
     def learn(
@@ -98,6 +100,7 @@ class Schema:
         for column in self.columns:
             column.check()
         require(len(self.used), "The schema uses no column.")
+        require(all(0 <= at < len(self.categorical) for at in self.stamps), "The schema's stamps are out of range.")
 
     def encode(self, X: Any) -> Matrix:
         """The (rows, features) matrix of ``X``. A float array that needs no change is returned itself.

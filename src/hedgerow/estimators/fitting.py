@@ -30,7 +30,7 @@ from hedgerow.estimators.learners import Columns, Prepared, frozen_model, prepar
 from hedgerow.estimators.ordering import find_order, is_dated, last_dates, table_times, times_of
 from hedgerow.estimators.precomputed import note_if_reversed
 from hedgerow.estimators.roles import Roles, Segments, column_of, growing_weights, named_columns, number_feature
-from hedgerow.estimators.samples import independent_rows, labelled_sample, only_new
+from hedgerow.estimators.samples import independent_rows, labelled_sample, only_new, with_stamps
 from hedgerow.models.base import FrozenLearner
 from hedgerow.models.precomputed import GivenScores
 
@@ -134,13 +134,16 @@ def _read(
         kept = at_most(labels, learner.enough_rows, len(classes), np.random.default_rng([seed, 2]))
         table = take_rows(table, kept)
     rows = schema.rows(table)
+    # A frozen forest of ours knows its training rows by its own schema.
+    if schema is not getattr(frozen_model(settings.forest), "schema_", None):
+        schema = with_stamps(schema, rows, labels[kept])
     weight = number_feature(schema, weighing[0]) if weighing else None
     roles = Roles(Segments.learn(segmenting, schema, table, rows), weight, groups=grouping[0] if grouping else None)
     sample = labelled_sample(
         schema, roles.assign(rows, schema), labels[kept], len(classes), groups, extras.review_chance
     )
     weights, times = (None if each is None else each[kept] for each in (weights, times))
-    return prepared, roles, replace(sample, growing_weights=weights, times=times)
+    return prepared._replace(schema=schema), roles, replace(sample, growing_weights=weights, times=times)
 
 
 def _in_time_order(sample: Sample, schema: Schema) -> tuple[Sample, tuple[int, ...]]:
@@ -157,5 +160,5 @@ def _in_time_order(sample: Sample, schema: Schema) -> tuple[Sample, tuple[int, .
             "calibrated out of time, and alpha is an estimate. Name the time with time= (--time), or declare the rows "
             "independent with time=False (--independent)."
         )
-        sample = replace(sample, times=table_times(sample))
+        sample = replace(sample, times=table_times(sample, schema))
     return sample, order.period_features

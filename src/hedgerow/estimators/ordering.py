@@ -60,12 +60,13 @@ def _time_column(table: Table, column: str | int) -> tuple[Schema, Table]:
     return schema, own
 
 
-def table_times(sample: Sample) -> Floats:
-    """Each row's place in the table or, where one class follows another, in its class."""
+def table_times(sample: Sample, schema: Schema) -> Floats:
+    """Each row's place in the table or, where one class follows another, in its class. Dates say which end is first."""
     places = np.arange(len(sample)) / len(sample)
     for rows in members(sample.labels, sample.n_classes) if _sorted_by_class(sample) else ():
         places[rows] = np.arange(len(rows)) / max(1, len(rows))
-    return places
+    steps = np.diff(sample.rows.columns(np.array(date_features(schema), np.int64)), axis=0)
+    return -places if (steps < 0).sum() > 10 * (steps > 0).sum() else places
 
 
 def _sorted_by_class(sample: Sample) -> bool:

@@ -17,7 +17,7 @@ from hedgerow.encoding.containers import view
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.base import TableEstimator, draw_seed
 from hedgerow.estimators.roles import growing_weights
-from hedgerow.estimators.samples import labelled_sample
+from hedgerow.estimators.samples import labelled_sample, with_stamps
 from hedgerow.models.trees.learners import BreimanLearner
 from hedgerow.tables.labels import learn_labels
 
@@ -94,7 +94,9 @@ class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ign
         """
         learner, (classes, labels), table = self.learner(), learn_labels(y), view(X)
         schema = Schema.learn(table)
-        sample = labelled_sample(schema, schema.rows(table), labels, len(classes))
+        rows = schema.rows(table)
+        schema = with_stamps(schema, rows, labels)
+        sample = labelled_sample(schema, rows, labels, len(classes))
         sample = replace(sample, growing_weights=growing_weights(sample_weight, len(labels)))
         self.trees_ = learner.grow(sample, draw_seed(self.random_state), count_threads(self.n_jobs))
         self.schema_, self.classes_, self.seen_ = schema, classes, Seen.of(sample, sample)

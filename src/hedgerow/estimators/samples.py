@@ -10,14 +10,16 @@ from scipy.stats import binom
 
 from hedgerow.conformal.units.copies import without_copies
 from hedgerow.conformal.units.interpolation import refuse_interpolated
-from hedgerow.conformal.units.seen import Seen
+from hedgerow.conformal.units.seen import UNGUESSABLE, Seen, information
 from hedgerow.core.errors import HedgerowError, RowError, RowsWarning, collected_notes, note
 from hedgerow.core.hashing import fingerprints
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.encoding.cells import plain_text
+from hedgerow.encoding.column import DATE
 from hedgerow.encoding.containers import view
 from hedgerow.encoding.frames import column_text, take_rows
+from hedgerow.encoding.row_numbers import ID_ROWS
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.base import require_same_length
 from hedgerow.estimators.roles import number_feature
@@ -42,10 +44,32 @@ def labelled_sample(
     return Sample(rows, labels, n_classes, numbers, label_weights=weights, fingerprints=prints, group_keys=keys)
 
 
+def with_stamps(schema: Schema, rows: Rows, labels: Ints) -> Schema:
+    """The schema with its dates, numeric ids and names of batches marked, if the rest is enough to tell rows apart."""
+    if rows.is_sparse or not ID_ROWS <= len(rows) == len(labels):
+        return schema
+    some = rows.take(slice(None, None, 1 + len(rows) // 256)).values()
+    ordered = np.sort(some, axis=0)
+    rises, changes = (ordered[1:] > ordered[:-1]).sum(axis=0), (some[1:] != some[:-1]).sum(axis=0)
+    stamps = (rises == len(some) - 1) & (some == np.rint(some)).all(axis=0) & ~rows.categorical
+    stamps |= (rises == changes) & (changes > 0) & (changes < 10) & (some[:5] == some[0]).all(axis=0)
+    if schema.columns:
+        stamps |= np.array([column.kind == DATE for column in schema.columns])[schema.source_column]
+    marked = replace(schema, stamps=tuple(np.flatnonzero(stamps).tolist()))
+    if not stamps.any() or information(identifying(marked, Rows(some, rows.categorical))) < UNGUESSABLE:
+        return schema
+    # Columns that follow each other hold less than they seem to. It shows in equal rows with different labels.
+    prints = fingerprints(identifying(marked, rows))
+    order = np.argsort(prints)
+    equal, relabelled = prints[order[1:]] == prints[order[:-1]], np.diff(labels[order]) != 0
+    return schema if (equal & relabelled).sum() > max(2, equal.sum() / 20) else marked
+
+
 def identifying(schema: Schema, rows: Rows) -> Rows:
-    """The rows without their ids, since a copy may have been given a new one."""
+    """The rows without their ids and stamps, since a copy may have been given new ones."""
     ids = [schema.feature_of(at) for at, column in enumerate(schema.columns) if column.is_id and schema.strict]
-    return rows.without(ids if len(ids) < len(schema.categorical) else ())
+    ignored = sorted({*ids, *schema.stamps})
+    return rows.without(ignored if len(ignored) < len(schema.categorical) else ())
 
 
 def independent_rows(schema: Schema, sample: Sample, classes: Array) -> Sample:

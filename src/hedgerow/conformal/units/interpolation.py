@@ -1,6 +1,8 @@
 """Recognise rows that SMOTE and its kin have made: they lie on the segment between two rows of their own class."""
 
 import numpy as np
+from scipy.stats import mannwhitneyu
+from sklearn.preprocessing import StandardScaler
 
 from hedgerow.conformal.units.copies import largest_classes
 from hedgerow.core.errors import HedgerowError
@@ -13,21 +15,59 @@ _PROBES, _FIRST_PROBES, _NEIGHBOURS, _MOST_COLUMNS, _MOST_ROWS = 80, 12, 32, 32,
 
 def refuse_interpolated(sample: Sample, classes: Array) -> None:
     """No unit can hold such rows apart from their parents, since chains of them join a whole class."""
+    if found := _on_lines(sample) or _appended(sample):
+        label, share, sign = found
+        raise HedgerowError(
+            f"About {share:.0%} of the rows of class {classes.tolist()[label]!r} are interpolated: {sign}, as "
+            "those from SMOTE do. They cannot calibrate a model. Give the original rows, since the default forest "
+            "balances the classes itself; or resample inside the model, with preprocess=SMOTE()."
+        )
+
+
+def _on_lines(sample: Sample) -> tuple[int, float, str] | None:
     if sample.rows.is_sparse:
-        return
+        return None
     by_class, random = largest_classes(sample), np.random.default_rng(0)
     points = [_continuous(sample.rows.take(rows[-_MOST_ROWS:])) for rows in by_class]
     if not any(_share_between(own, _FIRST_PROBES, random) for own in points):
-        return
+        return None
     shares = [_share_between(own, _PROBES, random) for own in points]
     # Where every class has such rows, they come from the way that the table was measured or filled in.
-    if max(shares) >= 0.1 and (min(shares) < max(shares) / 4 or len(shares) == 1):
-        label = classes.tolist()[sample.labels[by_class[int(np.argmax(shares))][0]]]
-        raise HedgerowError(
-            f"About {max(shares):.0%} of the rows of class {label!r} are interpolated: each lies on a line between two "
-            "others, as those from SMOTE do. They cannot calibrate a model. Give the original rows, since the default "
-            "forest balances the classes itself; or resample inside the model, with preprocess=SMOTE()."
-        )
+    if max(shares) < 0.1 or (min(shares) >= max(shares) / 4 and len(shares) > 1):
+        return None
+    return sample.labels[by_class[int(np.argmax(shares))][0]], max(shares), "each lies on a line between two others"
+
+
+def _appended(sample: Sample) -> tuple[int, float, str] | None:
+    """Samplers put their rows last. That gives them away where rounding to whole numbers has hidden the lines.
+
+    New rows would lie as far from their class's earlier rows as those do from each other. Made ones lie nearer.
+    """
+    label = sample.labels[-1]
+    end = np.flatnonzero(sample.labels != label).max(initial=-1) + 1
+    sizes, earlier = np.bincount(sample.labels[:end], minlength=label + 1), np.flatnonzero(sample.labels[:end] == label)
+    added = len(sample) - end
+    if not (5 < len(earlier) < min(sizes.max(), _MOST_ROWS) and added >= max(20, len(earlier) / 4)):
+        return None
+    from sklearn.neighbors import NearestNeighbors
+
+    probes = np.linspace(end, len(sample) - 1, min(added, 200)).astype(np.int64)
+    cells, old = sample.rows.take(np.append(earlier, probes)).values(), slice(len(earlier))
+    if not sample.rows.is_sparse:
+        cells = np.nan_to_num(cells.clip(-1e30, 1e30))
+    # The rows may have been made before or after the columns were scaled.
+    for space in (
+        cells[:, np.flatnonzero(~sample.rows.categorical)],
+        StandardScaler(with_mean=False).fit_transform(cells),
+    ):
+        if space.shape[1]:
+            search = NearestNeighbors(algorithm="brute").fit(space[old])
+            apart = search.kneighbors(space[old][:: 1 + len(earlier) // 200], 2)[0][:, 1]
+            near = search.kneighbors(space[len(earlier) :], 1)[0][:, 0]
+            test = mannwhitneyu(apart, near, alternative="greater", method="asymptotic")
+            if test.pvalue < 1e-4 and test.statistic > 0.65 * len(apart) * len(near):
+                return label, added / (added + len(earlier)), "they end the table, and lie too near the earlier ones"
+    return None
 
 
 def _continuous(rows: Rows) -> Floats:

@@ -14,6 +14,8 @@ from hedgerow.core.types import Array, Bools
 _FULL_BITS, _MOST_TABLES = 32, 1_000
 # A table in which new rows match a lone earlier row more often than this is one of few possible rows.
 _MOST_CHANCE = 0.02
+# Rows with this many bits of information are too many to try out, and are not equal by chance.
+UNGUESSABLE = 40
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,10 @@ class Seen(Part):
         values, counts = np.unique(cast(Array, distinct.fingerprints), return_counts=True)
         repeats = counts > 1
         # Good and Turing: new rows meet a value that was drawn once as often as values were drawn twice.
-        information, rows = _information(distinct.rows), max(1, len(distinct))
-        twice = 2 * (counts == 2).sum() + (2 if repeats.any() else min(0.25, rows**2 * 2 ** (-information / 2)))
+        entropy, rows = information(distinct.rows), max(1, len(distinct))
+        twice = 2 * (counts == 2).sum() + (2 if repeats.any() else min(0.25, rows**2 * 2 ** (-entropy / 2)))
         if bits is None:
-            guessable = twice / rows > _MOST_CHANCE or not (scores or information >= 40)
+            guessable = twice / rows > _MOST_CHANCE or not (scores or entropy >= UNGUESSABLE)
             bits = min(_FULL_BITS, len(values).bit_length() + 1) if guessable else _FULL_BITS
         common = _cut(values[repeats], bits)
         return cls(
@@ -151,7 +153,7 @@ def _checksum(sample: Sample) -> Array:
     return np.asarray(words.sum(keepdims=True) if kinds >= 10 or (kinds >= 4 and len(words) >= 200) else words[:0])
 
 
-def _information(rows: Rows) -> float:
+def information(rows: Rows) -> float:
     """About how many bits it takes to guess a row. A column whose values hardly repeat counts as a measurement."""
     some = rows.take(slice(None, None, 1 + len(rows) // 128))
     if rows.is_sparse:
