@@ -46,7 +46,7 @@ def main() -> None:
     options, results = parser(__doc__, "decisions", 20).parse_args(), []
     warnings.simplefilter("ignore", HedgerowWarning)
     for name, X, rare, split in rare_event_splits(TABLES, options):
-        model = ConformalForestClassifier(random_state=split.seed)
+        model = ConformalForestClassifier(time=False, random_state=split.seed)
         model.fit(X.iloc[split.training], rare[split.training])
         results.append({"table": name} | measure(model, X.iloc[split.test], rare[split.test]))
     by_table = pl.DataFrame(results).group_by("table", maintain_order=True)

@@ -25,7 +25,7 @@ def one_split(X, rare, split) -> list[dict]:
 
     def fit(*parts):
         rows = np.concatenate(parts)
-        return ConformalForestClassifier(random_state=split.seed).fit(X.iloc[rows], rare[rows])
+        return ConformalForestClassifier(time=False, random_state=split.seed).fit(X.iloc[rows], rare[rows])
 
     def calibrated(model):
         return recalibrate(model, X.iloc[calibrating], rare[calibrating])

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from hedgerow import HedgerowError, HedgerowWarning, RowError, RowsWarning, evaluate, load
+from hedgerow import HedgerowError, HedgerowWarning, RowError, RowsWarning, compare, evaluate, load, random_splits
 from hedgerow.cli.statements import promise_sentences
 from hedgerow.metrics.verdicts import Verdict
 from tests.cases.worlds import customers, default, missed, rare_events
@@ -159,3 +159,10 @@ def test_a_class_of_one_period_and_a_single_time_still_give_a_model():
     for table in (X, X.assign(day=X.day[0])):
         p = default(time="day").fit(table, y).predict_p(table)
         assert ((p > 0) & (p <= 1)).all()
+
+
+@pytest.mark.filterwarnings("error::hedgerow.HedgerowWarning")
+def test_a_comparison_over_random_splits_takes_the_rows_for_independent():
+    X, y = episodes(1000, 0)
+    trials = compare({"default": default(), "declared": default(time=False)}, X, y, random_splits(y, 1)).trials
+    assert_array_equal(trials["default"][0].prediction.p, trials["declared"][0].prediction.p)

@@ -181,6 +181,8 @@ class _Runner:
 
     def _fit(self, method: ConformalForestClassifier, split: Split) -> ConformalForestClassifier:
         model, rows = clone(method).set_params(random_state=split.seed), split.training
+        # The test rows are drawn from among the training rows, so the table's order says nothing about them.
+        model.time = False if model.time is None else model.time
         if isinstance(model.forest, RandomForest) and find_scheme(model.calibration).name == "split":
             model.forest, rows = FrozenEstimator(self._grown(model.forest, split, model.n_jobs)), split.calibrating
         elif isinstance(model.forest, LocalClusters) and model.forest.clusters is not None:

@@ -162,6 +162,7 @@ def _print_figures(comparison: "Comparison", figures: "pl.DataFrame", splits: "l
     sampled = "" if splits[0].weights is None else ", sampled by class and reweighted"
     print_text(f"{runs} with {rows:,} test rows{sampled}. The positive class is {comparison.positive}.")
     print_text("'default' is the model that 'hedgerow fit' makes without options.")
+    print_text("The splits are random, which flatters rows in time order: try those with 'hedgerow backtest'.")
     show("Definite predictions (one label, credible enough):", _DEFINITE)
     errors = [name for name in figures.columns if name.startswith("error")]
     show("Sets that hold only the true label (favourite), and sets that lack it (error):", ["favourite", *errors])

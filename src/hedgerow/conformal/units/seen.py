@@ -23,7 +23,7 @@ class Seen(Part):
     """Sorted hashes of the rows that occurred once (``rows``) or by chance more often (``common``), and of groups.
 
     A hash holds no label, and no row can be worked out from it. Where the possible rows are so few that all could be
-    tried, hashes are cut to ``bits`` at which every other guess matches, and only a whole batch can be recognised.
+    tried, hashes are cut to ``bits`` at which a third of all guesses match, and only a whole batch is recognised.
     Of the ``count`` rows, ``repeated`` equal another. About ``twice`` / ``count`` of new rows equal one of ``rows``.
     """
 
