@@ -28,6 +28,11 @@ claims(1).write_csv("new.csv")
 claims(1).write_parquet("new.parquet")
 command("fit train.xlsx --target label -o model")
 command("evaluate model new.csv --report report.html")
+claims(2).with_row_index("id").write_csv("today.csv")
+command("update model today.csv -o updated")
+for options in ("--id id", "--labels today.csv"):
+    command(f"track model today.csv --state state -o decisions.csv {options}")
+command("backtest today.csv --target label --drop id --batch 50 --report backtest.html")
 with locked("model"), locked("model"):
     model = hedgerow.load("model")
 expected = model.predict_p(claims(1))[:, 0]

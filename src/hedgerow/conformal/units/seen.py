@@ -78,7 +78,7 @@ class Seen(Part):
 
     def known_rows(self, sample: Sample) -> Bools:
         """The rows that have been seen. Leaving out rows that are equal only by chance would skew what is left."""
-        if np.isin(_checksum(sample), self.tables).any():
+        if (_checksum(sample)[:, None] == self.tables).any():
             return np.ones(len(sample), bool)
         prints = cast(Array, sample.fingerprints)
         known, common = _among(prints, self.rows, self.bits), _among(prints, self.common, self.bits)
