@@ -52,6 +52,10 @@ class Rows:
             return self if span == (0, len(self), 1) else replace(self, positions=np.arange(*span))
         return replace(self, positions=self.places()[which])
 
+    def spaced(self, most: int) -> Self:
+        """Up to ``most`` of these rows, evenly spaced."""
+        return self.take(slice(None, None, 1 + len(self) // most))
+
     def without(self, features: Sequence[int]) -> Self:
         """The same rows with some features set to 0, so that nothing can be learnt from them."""
         if not len(features):

@@ -2,20 +2,19 @@
 
 import math
 import re
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
 
 from hedgerow.conformal.units.copies import largest_classes
-from hedgerow.core.errors import RowError, collected_notes, require
+from hedgerow.core.errors import RowError, require
 from hedgerow.core.rows import Rows, Sample, members
 from hedgerow.core.types import Bools, Floats, Ints
 from hedgerow.encoding.column import DATE, DATE_PARTS, NUMBER
 from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.schema import Schema
-from hedgerow.estimators.roles import column_of, named_columns
+from hedgerow.estimators.roles import column_alone, named_columns
 
 _FEWEST_ROWS, _MOST_PAIRS, _MOST_COLUMNS, _FAR = 30, 1_000, 64, 20
 # Words in a column's name that say that it runs on with time, or that it goes round with the calendar.
@@ -49,9 +48,7 @@ def is_dated(table: Table, column: str | int) -> bool:
 
 def _time_column(table: Table, column: str | int) -> tuple[Schema, Table]:
     (column,) = named_columns("time", column, table, most=1)
-    own = view({str(column): column_of(table, column)}, replace(table.state))
-    with collected_notes():
-        schema = Schema.learn(own)
+    schema, own = column_alone(table, column)
     kind = schema.every_column[0].kind
     require(
         kind in (NUMBER, DATE),
@@ -108,7 +105,7 @@ def _searched_features(rows: Rows) -> Ints:
         return np.sort(np.argsort(-np.bincount(rows.matrix.indices, minlength=count))[:_MOST_COLUMNS])
     if count <= _MOST_COLUMNS:
         return np.arange(count)
-    some = rows.take(slice(None, None, 1 + len(rows) // 128)).values()
+    some = rows.spaced(128).values()
     one_way = np.flatnonzero((some[1:] > some[:-1]).any(axis=0) != (some[1:] < some[:-1]).any(axis=0))
     return np.unique([*range(16), *np.linspace(0, count - 1, _MOST_COLUMNS).astype(np.int64), *one_way[:16]])
 
@@ -176,7 +173,7 @@ def _dependent(rows: Rows, features: Ints, strict: bool) -> Bools:
 
 def _period_parts(rows: Rows, schema: Schema) -> list[int]:
     """Of each date that moves on with the rows, the parts that have not yet come round often enough to teach."""
-    hidden, some = [], rows.take(slice(None, None, 1 + len(rows) // 4096))
+    hidden, some = [], rows.spaced(4096)
     for feature in date_features(schema):
         days = some.column(feature)
         places = np.flatnonzero(np.isfinite(days))

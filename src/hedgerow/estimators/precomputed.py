@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,14 @@ from scipy.stats import mannwhitneyu
 from sklearn.base import BaseEstimator
 
 from hedgerow.conformal.schemes.choosing import at_most
-from hedgerow.core.errors import collected_notes, note, require
+from hedgerow.core.errors import note, require
 from hedgerow.core.rows import Sample
 from hedgerow.core.settings import class_position
 from hedgerow.core.types import Array
-from hedgerow.encoding.containers import Table, view
+from hedgerow.encoding.containers import Table
 from hedgerow.encoding.names import listed
 from hedgerow.encoding.schema import Schema
-from hedgerow.estimators.roles import column_of, number_feature
+from hedgerow.estimators.roles import column_alone, number_feature
 from hedgerow.models.precomputed import GivenScores
 from hedgerow.tables.labels import learn_labels
 
@@ -102,9 +101,7 @@ def _mismatch(columns: int, classes: Array) -> str:
 
 def rising_label(table: Table, column: str, y: Any) -> Any:
     """Of two labels, the one whose rows have the higher values in a column of numbers."""
-    own, (classes, labels) = view({column: column_of(table, column)}, replace(table.state)), learn_labels(y)
-    with collected_notes():
-        schema = Schema.learn(own)
+    (schema, own), (classes, labels) = column_alone(table, column), learn_labels(y)
     scores = schema.rows(own).column(number_feature(schema, 0))
     ranks = np.sort(scores).searchsorted(scores)
     return classes.tolist()[int(ranks[labels == 1].mean() >= ranks[labels == 0].mean())]

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hedgerow.core.errors import HedgerowError, RowError, RowsWarning, note, require
+from hedgerow.core.errors import HedgerowError, RowError, RowsWarning, collected_notes, note, require
 from hedgerow.core.hashing import row_hashes
 from hedgerow.core.parts import Layout, Part, expect
 from hedgerow.core.rows import Rows
@@ -17,7 +17,7 @@ from hedgerow.core.settings import MAX_SEGMENTS, MAX_WEIGHT
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.cells import quoted
 from hedgerow.encoding.column import BOOLEAN, NUMBER
-from hedgerow.encoding.containers import Table
+from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.frames import column_text
 from hedgerow.encoding.names import find_column, find_positions, listed
 from hedgerow.encoding.schema import Schema
@@ -129,6 +129,13 @@ def named_columns(option: str, given: Any, table: Table, most: int | None = None
 def column_of(table: Table, column: str | int) -> Any:
     """The cells of a column that is given by name or position."""
     return table.column(find_positions(table.names or (), [column])[0] if isinstance(column, str) else column)
+
+
+def column_alone(table: Table, column: str | int) -> tuple[Schema, Table]:
+    """One column as a table of its own, read as the whole table is, and its schema."""
+    own = view({str(column): column_of(table, column)}, replace(table.state))
+    with collected_notes():
+        return Schema.learn(own), own
 
 
 def number_feature(schema: Schema, column: str | int) -> int:

@@ -48,7 +48,7 @@ def with_stamps(schema: Schema, rows: Rows, labels: Ints) -> Schema:
     """The schema with its dates, numeric ids and names of batches marked, if the rest is enough to tell rows apart."""
     if rows.is_sparse or not ID_ROWS <= len(rows) == len(labels):
         return schema
-    some = rows.take(slice(None, None, 1 + len(rows) // 256)).values()
+    some = rows.spaced(256).values()
     ordered = np.sort(some, axis=0)
     rises, changes = (ordered[1:] > ordered[:-1]).sum(axis=0), (some[1:] != some[:-1]).sum(axis=0)
     stamps = (rises == len(some) - 1) & (some == np.rint(some)).all(axis=0) & ~rows.categorical

@@ -88,7 +88,7 @@ def _improbable(rows: Rows, distinct: Rows) -> Bools:
     if rows.is_sparse:
         filled = (distinct.values() != 0).sum(axis=0)
         return np.asarray((rows.values() != 0) @ np.log(np.maximum(filled, 1) / len(distinct)) < limit)
-    some, width = distinct.take(slice(None, None, 1 + len(distinct) // _COUNTED_ROWS)), rows.matrix.shape[1]
+    some, width = distinct.spaced(_COUNTED_ROWS), rows.matrix.shape[1]
     for start in range(0, width, 16):
         if not len(open_rows := np.flatnonzero(logs >= limit)):
             break
@@ -127,7 +127,7 @@ def largest_classes(sample: Sample, most: int = 10) -> list[Ints]:
 
 def _projected(rows: Rows, random: np.random.Generator) -> Floats:
     """The rows in a few random directions, in which distances are about the mean difference in standard deviations."""
-    some = rows.take(slice(None, None, 1 + len(rows) // 256)).values().clip(-1e30, 1e30)
+    some = rows.spaced(256).values().clip(-1e30, 1e30)
     some[np.isnan(some)] = 0
     centre, spread = some.mean(axis=0), some.std(axis=0)
     # A constant column must not count once a little noise has been added to it.

@@ -72,7 +72,7 @@ def _appended(sample: Sample) -> tuple[int, float, str] | None:
 
 def _continuous(rows: Rows) -> Floats:
     """The features with many values that are not whole. Of many, the widest: those decide which rows SMOTE joins."""
-    some = np.sort(rows.take(slice(None, None, 1 + len(rows) // 128)).values(), axis=0)
+    some = np.sort(rows.spaced(128).values(), axis=0)
     some = np.nan_to_num(some.clip(-1e30, 1e30))
     fractions = ((np.diff(some, axis=0) > 0) & (some[1:] != np.rint(some[1:]))).sum(axis=0)
     features = np.flatnonzero((fractions >= 5) & ~rows.categorical)

@@ -155,7 +155,7 @@ def _checksum(sample: Sample) -> Array:
 
 def information(rows: Rows) -> float:
     """About how many bits it takes to guess a row. A column whose values hardly repeat counts as a measurement."""
-    some = rows.take(slice(None, None, 1 + len(rows) // 128))
+    some = rows.spaced(128)
     if rows.is_sparse:
         return float(some.values().nnz / max(1, len(some)) * np.log2(len(rows.categorical)))
     ordered = np.sort(some.values(), axis=0)
