@@ -98,6 +98,8 @@ class Sample:
     In calibration, ``unit_weights`` say how much a row counts beside the others of its class, and 0 leaves it out.
     ``label_weights`` make up for rows that were less likely to be labelled. ``fingerprints`` and ``group_keys``
     tell rows and groups apart from those of other tables. Rows that have ``times`` stand in their order.
+
+    For regression, ``targets`` has each row's value, and all rows are of one class.
     """
 
     rows: Rows
@@ -110,6 +112,7 @@ class Sample:
     fingerprints: Array | None = None
     group_keys: Array | None = None
     times: Floats | None = None
+    targets: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)

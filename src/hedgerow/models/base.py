@@ -16,6 +16,10 @@ class Predictor(Part):
         """For each row and class, the mean leaf share or, if ``hard``, the share of trees that vote for it."""
         raise NotImplementedError
 
+    def estimates(self, rows: Rows) -> Floats:
+        """For each row, a regressor's prediction, and how far below and above it the value may well lie."""
+        raise NotImplementedError
+
     def leaves(self, rows: Rows) -> Array:
         """For each row and tree, the id of its leaf, as uint32."""
         raise NotImplementedError
