@@ -25,14 +25,16 @@ from hedgerow.tables.labels import learn_labels
 class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ignore[misc]
     """Breiman's random forest, for tables with text and gaps.
 
-    Pass it as ``forest`` to ``ConformalForestClassifier``, which then sets the seed and the threads, or use it alone.
+    Pass it as ``forest`` to ``ConformalForestClassifier`` or ``ConformalForestRegressor``, which then sets the seed and
+    the threads, or use it alone as a classifier.
 
     Parameters
     ----------
     n_estimators : int, default=100
         The number of trees.
-    max_features : int, float, str or None, default="sqrt"
-        The columns tried at each split: "sqrt", "log2", a count, a share, or None for all.
+    max_features : int, float, str or None, default="auto"
+        The columns tried at each split: "sqrt", "log2", a count, a share, or None for all. "auto" is "sqrt" for
+        classes, and all columns in a regression.
     min_samples_leaf : int, default=1
         The fewest different rows in a leaf.
     max_depth : int, optional
@@ -55,7 +57,7 @@ class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ign
     def __init__(
         self,
         n_estimators: int = 100,
-        max_features: int | float | str | None = "sqrt",
+        max_features: int | float | str | None = "auto",
         min_samples_leaf: int = 1,
         max_depth: int | None = None,
         balanced: bool = False,

@@ -28,9 +28,10 @@ from hedgerow.models.features import PlainFeatures
 from hedgerow.models.local_clusters import LocalForests
 from hedgerow.models.precomputed import GivenScores
 from hedgerow.models.trees.binning import Binning
-from hedgerow.models.trees.forest import Trees
+from hedgerow.models.trees.forest import ClassTrees
 from hedgerow.models.trees.learners import BreimanLearner
 from hedgerow.models.trees.projections import Projections
+from hedgerow.models.trees.regression import RegressionTrees
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ PARTS: dict[str, type] = {
     "neighbour pool": NeighbourPool,
     "tallies": Tallies,
     # Models
-    "trees": Trees,
+    "trees": ClassTrees,
+    "regression trees": RegressionTrees,
     "given scores": GivenScores,
     "binning": Binning,
     "projections": Projections,

@@ -16,7 +16,7 @@ def table(seed, classes, rows=120, columns=5):
     return bins.astype(np.uint8), labels, random.integers(1, 5, rows) * 1000
 
 
-def grow(bins, highs, weights, rules, seed=0):
+def grow(bins, highs, weights, rules, seed=0, targets=()):
     rows, columns = bins.shape
     padded = np.append(bins, np.zeros(16, np.uint8))[: bins.size].reshape(bins.shape)
     bags = Bags(np.array([0, rows]), np.empty(0, np.uint32), np.empty(0, np.uint16), np.empty(0, np.int32))
@@ -24,7 +24,8 @@ def grow(bins, highs, weights, rules, seed=0):
     order, roots = np.empty(rows, np.uint32), np.empty(2, np.int64)
     grow_trees(
         padded, np.empty(0), np.zeros((columns, 2), np.int64), np.arange(columns)[None], bags, highs << 32 | weights,
-        np.array([seed]), rules, make_work(rows, columns, max(2, rules.classes)), nodes, spans, order, roots,
+        np.array(targets, float), np.array([seed]), rules, make_work(rows, columns, max(2, rules.classes)), nodes,
+        spans, order, roots,
     )  # fmt: skip
     return [
         (nodes[node], inside, depth, order[slice(*spans[node])])
@@ -69,6 +70,41 @@ def test_boosted_splits_have_the_greatest_newton_gain(seed):
         assert bool(unpack(word)[0]) == (depth < 3 and bool(options))
         if unpack(word)[0]:
             assert gain(rows, goes_right(word, bins[rows])) == pytest.approx(max(options))
+
+
+TARGETS = {
+    "plain": lambda noise: noise,
+    "tied": lambda noise: np.maximum(noise.round(), 0),
+    "far from zero": lambda noise: 1 + 1e-12 * noise,
+    "heavy-tailed": lambda noise: np.exp(20 * noise),
+}
+
+
+@pytest.mark.parametrize(("columns", "min_rows"), [(5, 1), (5, 3), (18, 1)])
+@pytest.mark.parametrize("shape", TARGETS.values(), ids=TARGETS)
+def test_every_regression_split_leaves_the_least_squared_error(shape, columns, min_rows):
+    bins, labels, weights = table(columns, 3, rows=70, columns=columns)
+    targets = shape(np.random.default_rng(0).normal(labels / 2))
+
+    def explained(rows, left):
+        errors = targets[rows] - targets[rows[0]]
+        errors -= np.average(errors, weights=weights[rows])
+        sides = [(weights[rows] * errors)[side].sum() ** 2 / weights[rows][side].sum() for side in (left, ~left)]
+        return sum(sides) / (weights[rows] * errors**2).sum()
+
+    for word, rows, _, _ in grow(bins, 0, weights, Rules(0, columns, min_rows, 99, False, 0.0), targets=targets):
+        cuts = list(every_cut(bins[rows], min_rows))
+        assert bool(unpack(word)[0]) == bool(cuts and np.ptp(targets[rows]))
+        if unpack(word)[0]:
+            best = max(explained(rows, left) for left in cuts)
+            assert explained(rows, goes_right(word, bins[rows])) == pytest.approx(best, rel=1e-3)
+
+
+def test_chance_chooses_among_columns_that_part_a_few_rows_alike():
+    bins, rules = np.repeat([[10], [20]], 20, axis=1).astype(np.uint8), Rules(0, 20, 1, 9, False, 0.0)
+    roots = [unpack(grow(bins, 0, np.ones(2, int), rules, seed, [0, 1])[0][0]) for seed in range(1000)]
+    assert np.abs(np.bincount([column for _, column, _, _ in roots], minlength=20) - 50).max() < 30
+    assert {threshold - shift for _, _, shift, threshold in roots} == {14}
 
 
 @pytest.mark.parametrize("random_cuts", [False, True])

@@ -1,7 +1,8 @@
 """Grow trees on binned rows. Everything that ``grow_trees`` calls is here, because of how Numba's cache works.
 
 A split maximises GL^2 / HL + GR^2 / HR over the two halves of the rows' words (see workspace.py). For two classes that
-is the Gini rule, and for gradients the boosting rule. With more classes, the Gini rule sums it over the classes.
+is the Gini rule, for gradients the boosting rule, and for values the least squared error. With more classes, the Gini
+rule sums it over the classes.
 
 The search for a cut returns (rank, shift, low, high): a rank that grows with the gain, or -1 if there is no cut; 1 if
 gaps go left, 0 if right, -1 if the node has none; and the bins on either side of the cut.
@@ -42,12 +43,23 @@ from hedgerow.models.kernels.workspace import LOW, Rules, Work
 
 Cut = tuple[int, int, int, int]
 
+# Up to this many rows, comparing each with every other costs less than histograms do. It must not exceed 32.
+_FEW_ROWS = 24
+
 
 @helper
 def _random(state: Array) -> int:
     """The next 32 random bits from a seed and a counter."""
     state[1] += 1
     return int(random_bits(state[0], state[1]))
+
+
+@helper
+def _luck(state: Array) -> Any:
+    """Sixteen random numbers."""
+    luck = counting_from(_random(state)) * 0x21F0AAAD
+    luck = (luck ^ (luck >> 15)) * 0x735A2D97
+    return luck ^ (luck >> 15)
 
 
 @helper
@@ -255,9 +267,7 @@ def _random_split(
         for i in range(unsigned(len(rows))):
             values = load(bins[rows[i]], start)
             least, past, top = lower(least, values), higher(past, (values + 1) & 255), higher(top, values)
-        luck = counting_from(_random(work.state)) * 0x21F0AAAD
-        luck = (luck ^ (luck >> 15)) * 0x735A2D97
-        luck = luck ^ (luck >> 15)
+        luck = _luck(work.state)
         # With gaps there is one more cut, after the last value, which parts them from the rest.
         gaps = at_most(MISSING, top) & 1
         choices = past - 1 - least + gaps
@@ -286,6 +296,84 @@ def _random_split(
             lane = found & WIDTH - 1
             best, chosen = found, (start + lane, signed(work.lanes[0, lane]), signed(work.lanes[1, lane]))
     return chosen
+
+
+@helper
+def _rank_cuts(bins: Array, rows: Array, words: Array, total: int, start: int, shift: int) -> Any:
+    """For sixteen columns, the best cut just above a row: its gain, then 1 bit for ``shift`` and 5 for the row.
+
+    A column without a cut gets 0.
+    """
+    best = filled(0)
+    for at in range(len(rows)):
+        cuts, g_left, h_left = (load(bins[rows[at]], start) + shift) & 255, filled(0), filled(0)
+        for i in range(unsigned(len(rows))):
+            left = at_most((load(bins[rows[i]], start) + shift) & 255, cuts)
+            g_left, h_left = g_left + (left & (words[i] >> 32)), h_left + (left & words[i])
+        gains = float_bits(_gains(g_left, h_left, total >> 32, total & LOW))
+        allowed = at_most(h_left, (total & LOW) - 1) & at_most(shift, cuts)
+        best = higher(best, ((gains & -1024) + (1024 + 32 * shift + at)) & allowed)
+    return best
+
+
+@helper
+def _small_split(
+    bins: Array, edges: Array, spans: Array, rows: Array, words: Array, total: int, work: Work
+) -> tuple[int, int, int]:
+    """``_best_split`` among all columns, for a few rows. Most nodes of a full regression tree are such."""
+    width, best, column, place = bins.shape[1], -1, -1, 0
+    for start in range(0, width, WIDTH):
+        ranks, top, inside = _rank_cuts(bins, rows, words, total, start, 0), filled(0), counting_from(start - width)
+        for i in range(unsigned(len(rows))):
+            top = higher(top, load(bins[rows[i]], start))
+        if largest(top & at_most(inside, -1)) == MISSING:
+            ranks = higher(ranks, _rank_cuts(bins, rows, words, total, start, 1))
+        # Many columns part a few rows alike, and chance must choose among them.
+        drawn = (ranks & -1024) + (_luck(work.state) & 0x3F0) + counting_from(1)
+        found = largest((drawn & at_most(1, ranks) & at_most(inside, -1)) - 1)
+        if found > best:
+            store(work.lanes[0], 0, ranks)
+            best, column, place = found, start + (found & WIDTH - 1), signed(work.lanes[0, found & WIDTH - 1])
+    if column < 0:
+        return -1, 0, 0
+    low, high, gaps = signed(bins[rows[place & 31], column]), MISSING, 0
+    for i in range(unsigned(len(rows))):
+        value = signed(bins[rows[i], column])
+        high, gaps = min(high, value if value > low else MISSING), gaps | (value == MISSING)
+    return column, (place >> 5 & 1) if gaps else -1, _bin_between(edges[spans[column, 0] : spans[column, 1]], low, high)
+
+
+@helper
+def _tells_rows_apart(words: Array, total: int) -> bool:
+    """Whether a node's packed values differ by far more than their rounding."""
+    mean, wanted = (total >> 32) / (total & LOW), 1024.0 * len(words) + abs(total >> 32) / 256
+    for i in range(unsigned(len(words))):
+        wanted -= abs((words[i] >> 32) - (words[i] & LOW) * mean)
+        if wanted < 0:
+            return True
+    return False
+
+
+@helper
+def _pack_targets(targets: Array, rows: Array, words: Array, total: int) -> tuple[int, int]:
+    """Pack a node's targets afresh, about its own mean and on its own scale, so that no outlier blurs the rest.
+
+    Returns what stands for its number of classes, which is 1 if the targets are all equal, and the sum of its words.
+    """
+    first, offset, spread = targets[rows[0]], 0.0, 0.0
+    for i in range(unsigned(len(rows))):
+        offset += (words[i] & LOW) * (targets[rows[i]] - first)
+    offset /= total & LOW
+    for i in range(unsigned(len(rows))):
+        spread += (words[i] & LOW) * abs(targets[rows[i]] - first - offset)
+    if spread < 1e-290:
+        return 1, total
+    scale, total = 2.0**30 / spread, 0
+    for i in range(unsigned(len(rows))):
+        weight = words[i] & LOW
+        words[i] = int(np.rint(weight * (targets[rows[i]] - first - offset) * scale)) << 32 | weight
+        total += words[i]
+    return 0, total
 
 
 @helper
@@ -338,6 +426,7 @@ def grow_trees(
     renumber: Array,
     bags: Bags,
     words: Array,
+    targets: Array,
     seeds: Array,
     rules: Rules,
     work: Work,
@@ -349,9 +438,12 @@ def grow_trees(
     """Grow one tree on each bag, a run of rows of ``bins``. Leaf i holds the rows ``order[spans[i, 0]:spans[i, 1]]``.
 
     Column c has the edges ``edge_spans[c]``, and nodes call it ``renumber[bag, c]``. Sixteen bytes past the end of
-    ``bins`` must be readable, and for random cuts it must be stored row by row.
+    ``bins`` must be readable, and for random cuts it must be stored row by row. ``targets`` is empty, or has a value
+    for each row, and then the words need hold only weights.
     """
     half, stack, totals, used = len(work.rows) // 2, work.stack, work.stack_totals, 0
+    plain = rules.tries == bins.shape[1] and rules.min_rows == 1 and not rules.damping and bins.strides[1] == 1
+    few_rows = _FEW_ROWS if len(targets) and plain else 0
     for bag in range(len(seeds)):
         offset, total = bags.starts[bag], 0
         for i in range(bags.starts[bag + 1] - offset):
@@ -374,10 +466,14 @@ def grow_trees(
             if count >= 2 * rules.min_rows and depth < rules.max_depth and used - roots[bag] + 2 < MAX_TREE_NODES:
                 if classes > 2:
                     classes, total = _number_classes(totals[top], node_words, total, work)
+                elif len(targets) and not _tells_rows_apart(node_words, total):
+                    classes, total = _pack_targets(targets, rows, node_words, total)
                 if classes == 1 or (classes == 2 and (total >> 32 == 0 or total >> 32 == total & LOW)):
                     column = -1
                 elif rules.random_cuts:
                     column, shift, threshold = _random_split(bins, rows, node_words, total, classes, rules, work)
+                elif count <= few_rows:
+                    column, shift, threshold = _small_split(bins, edges, edge_spans, rows, node_words, total, work)
                 else:
                     column, shift, threshold = _best_split(
                         bins, edges, edge_spans, rows, node_words, total, classes, rules, work

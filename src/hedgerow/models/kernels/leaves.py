@@ -1,4 +1,4 @@
-"""Give leaves their values: class shares for voting trees, steps in log-odds for boosted ones."""
+"""Give leaves their values: class shares, steps in log-odds, or means."""
 
 import numpy as np
 
@@ -37,6 +37,43 @@ def share_leaves(
             values[written, label] = np.rint(sums[label] / total * WHOLE)
         leaf_rows[node] = classes + written
         written += 1
+    return written
+
+
+@kernel
+def mean_leaves(
+    nodes: Array,
+    spans: Array,
+    order: Array,
+    weights: Array,
+    targets: Array,
+    rate: float,
+    damping: float,
+    leaf_rows: Array,
+    values: Array,
+) -> int:
+    """Give each leaf the mean of its targets. With a ``rate``, give it that share of it, and take that off them.
+
+    Rows of values are numbered and counted as in ``share_leaves``.
+    """
+    written = 0
+    for node in range(len(nodes)):
+        leaf_rows[node] = 0
+        rows = order[spans[node, 0] : spans[node, 1]]
+        if nodes[node] >> unsigned(STEP_AT) or not len(rows):
+            continue
+        first, offset, mass = targets[rows[0]], 0.0, 0.0
+        for i in range(unsigned(len(rows))):
+            offset += weights[rows[i]] * (targets[rows[i]] - first)
+            mass += weights[rows[i]]
+        value = first + offset / mass
+        if rate:
+            value *= rate * mass / (mass + damping)
+            for i in range(unsigned(len(rows))):
+                targets[rows[i]] -= value
+        values[written, 0] = value
+        written += 1
+        leaf_rows[node] = written
     return written
 
 

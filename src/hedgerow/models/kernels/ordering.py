@@ -1,4 +1,4 @@
-"""Turn categories into bins, in an order that each bag learns from its own labels."""
+"""Turn categories into bins, in an order that each bag learns from its own rows."""
 
 from hedgerow.models.kernels.bagging import Bags
 from hedgerow.models.kernels.bits import random_bits
@@ -20,6 +20,7 @@ def order_levels(
     levels: Array,
     starts: Array,
     bags: Bags,
+    values: Array,
     seeds: Array,
     targets: Array,
     work: Array,
@@ -29,15 +30,16 @@ def order_levels(
 ) -> None:
     """Write each level's bin to ``ranks[bag]`` and each bag row's bins to ``out``, from column ``first`` on.
 
-    A level's effect is its shrunken mean of a target that gives each class a random value. A level with fewer than two
-    rows in the bag has no effect, just like one that is never seen, so a row left out of a bag is treated exactly as a
-    new row is. Where levels are many, a row's own label would give its level's effect away; there its bin comes from
-    only the rows before it in a shuffled order.
+    A level's effect is its shrunken mean of the rows' ``values`` or, if that is empty, of a random value for each
+    class. A level with fewer than two rows in the bag has no effect, just like one that is never seen, so a row left
+    out of a bag is treated exactly as a new row is. Where levels are many, a row's own label would give its level's
+    effect away; there its bin comes from only the rows before it in a shuffled order.
     """
     sums, masses, counts, known = work[0], work[1], work[2], work[3]
     for bag in range(len(seeds)):
         span = slice(bags.starts[bag], bags.starts[bag + 1])
         rows, labels, weights, bins = bags.rows[span], bags.labels[span], bags.weights[span], out[span]
+        own = values[span]
         for column in range(levels.shape[0]):
             column_levels, start = levels[column], starts[column]
             width = starts[column + 1] - start
@@ -48,7 +50,7 @@ def order_levels(
                 sums[level] = masses[level] = counts[level] = 0
             for i in range(unsigned(len(rows))):
                 level = unsigned(column_levels[rows[i]] - start)
-                sums[level] += weights[i] * targets[labels[i]]
+                sums[level] += weights[i] * (own[i] if len(own) else targets[labels[i]])
                 masses[level] += weights[i]
                 counts[level] += 1
             total, mass = 0.0, 1.0
@@ -85,7 +87,7 @@ def order_levels(
                 at = at + stride - (len(rows) if at + stride >= len(rows) else 0)
                 level = unsigned(column_levels[rows[at]] - start)
                 bins[at, place] = _as_bin(sums[level] / (masses[level] + prior) * (counts[level] > 1), largest)
-                sums[level] += weights[at] * (targets[labels[at]] - mean)
+                sums[level] += weights[at] * ((own[at] if len(own) else targets[labels[at]]) - mean)
                 masses[level] += weights[at]
 
 

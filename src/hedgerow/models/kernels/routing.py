@@ -80,7 +80,10 @@ def add_leaves(leaves: Array, leaf_rows: Array, values: Array, tree_groups: Arra
     """Add each tree's leaf values to ``sums[group of the tree, row]``."""
     for tree in range(len(leaves)):
         reached, out = leaves[tree], sums[tree_groups[tree]]
-        if values.shape[1] == 2:
+        if values.shape[1] == 1:
+            for row in range(unsigned(len(reached))):
+                out[row, 0] += values[leaf_rows[reached[row]], 0]
+        elif values.shape[1] == 2:
             for row in range(unsigned(len(reached))):
                 source = leaf_rows[reached[row]]
                 out[row, 0] += values[source, 0]

@@ -2,7 +2,8 @@
 
 Each row carries one packed word, with a positive weight H in its low half, so one add updates both halves. The high
 half holds a signed value G: the row's weight if it is in the second of two classes, or else 0; or a gradient, with H
-its curvature. While a node has three or more classes, the high half holds the row's class instead.
+its curvature; or a target times the weight. While a node has three or more classes, the high half holds the row's class
+instead.
 """
 
 from typing import NamedTuple
@@ -18,7 +19,10 @@ _MOST_WAITING = 34
 
 
 class Rules(NamedTuple):
-    """How to grow. ``classes`` is 0 when the words hold gradients. Random cuts ignore ``min_rows`` and ``damping``."""
+    """How to grow. ``classes`` is 0 when the words hold gradients or targets.
+
+    Random cuts ignore ``damping``, and may leave fewer than ``min_rows`` on one side.
+    """
 
     classes: int
     tries: int

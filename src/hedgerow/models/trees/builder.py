@@ -3,7 +3,7 @@
 import math
 import threading
 from itertools import pairwise
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from hedgerow.models.kernels.types import BAG_WEIGHT
 from hedgerow.models.kernels.vectors import WIDTH
 from hedgerow.models.kernels.workspace import Rules, Work, make_work
 from hedgerow.models.trees.binning import Binning
-from hedgerow.models.trees.objectives import LogLoss, Objective
+from hedgerow.models.trees.objectives import NO_TARGETS, ClassShares, LogLoss, Mean, Objective
 from hedgerow.models.trees.projections import MOST_INPUTS, Projections, count_obliques
 from hedgerow.models.trees.recipe import Boosting, Members, Recipe
 from hedgerow.models.trees.screening import screen_columns
+from hedgerow.models.trees.targets import bands, tamed, unit_of
 
 _SPARSE_WINDOW = 2048
 _BATCH_BYTES = 2**21
@@ -46,10 +47,10 @@ class Batch(NamedTuple):
 class Builder:
     """The binned sample and what all batches share. A bag's trees depend only on its seeds, not on its batch."""
 
-    def __init__(
-        self, recipe: Recipe, objective: Objective, sample: Sample, masked: Ints, seed: int, threads: int
-    ) -> None:
-        self.recipe, self.objective, self.outputs, self.masked = recipe, objective, objective.outputs, masked
+    def __init__(self, recipe: Recipe, sample: Sample, masked: Ints, seed: int, threads: int) -> None:
+        self.recipe, self.outputs, self.masked = recipe, sample.n_classes, masked
+        self.unit = 1.0 if sample.targets is None else unit_of(sample.targets)
+        self.targets = None if sample.targets is None else sample.targets / self.unit
         self.binning, self.middles = Binning.learn(sample.rows, seed, threads)
         self.bins, self.levels = self.binning.all_bins(sample.rows, threads)
         self.sampler, self.row_weights = recipe.sampler(sample), sample.growing_weights
@@ -97,6 +98,7 @@ class _BagBatch:
         self.seeds = iter(np.ascontiguousarray(builder.seeds[:, which]))
         self.bags, self.out_of_bag = self._draw(next(self.seeds))
         self.size = len(self.bags.rows)
+        self.targets = None if builder.targets is None else builder.targets[self.bags.rows]
         shape = (self.size, builder.width)
         self.bins = builder.array("bins", shape, np.uint8)
         if builder.by_column:
@@ -107,34 +109,40 @@ class _BagBatch:
         self.edge_spans[: len(columns)] = builder.binning.edge_starts[columns[:, None] + np.arange(2)]
         self.renumber = self._forest_columns(columns)
         self.level_bins = self._order_levels(next(self.seeds))
-        self.margins = builder.array("margins", (self.size, builder.outputs * bool(builder.recipe.boosting)), np.int32)
+        models = builder.outputs * bool(builder.recipe.boosting and builder.recipe.boosting.trust)
+        self.margins = builder.array("margins", (self.size, models), np.int32)
         seeds = next(self.seeds)
         self.projections = [self._project(bag, seed) for bag, seed in enumerate(seeds) if builder.recipe.obliques]
         self.words = builder.array("words", (self.size,), np.int64)
 
     def grow_voters(self, members: Members) -> list[Round]:
-        objective = self.builder.objective
+        objective = ClassShares(self.builder.outputs) if self.targets is None else Mean(self.targets)
         kind = objective.prepare(self.bags, self.words)  # Voters are independent, so one packing serves them all.
         return [self._round(members, objective, *kind) for _ in range(members.count)]
 
     def grow_boosted(self, boosting: Boosting) -> list[Round]:
         chances = self.builder.array("chances", self.margins.shape, np.float32)
         damping = boosting.damping * BAG_WEIGHT / max(1, self.builder.sampler.draws.sum())
-        loss, trees = LogLoss(self.margins, chances, self.numbers, boosting.rate, damping), boosting.trees
-        return [self._round(trees, loss, *loss.prepare(self.bags, self.words)) for _ in range(trees.count)]
+        loss: Objective = LogLoss(self.margins, chances, self.numbers, boosting.rate, damping)
+        losses = [loss] * boosting.trees.count
+        if self.targets is not None:  # The first tree takes a whole step, so that no trace is left of where 0 is.
+            residuals = self.targets.copy()
+            losses = [Mean(residuals, 1.0)] + [Mean(residuals, boosting.rate, damping)] * (len(losses) - 1)
+        return [self._round(boosting.trees, loss, *loss.prepare(self.bags, self.words)) for loss in losses]
 
-    def _round(self, members: Members, objective: Objective, classes: int, damping: float) -> Round:
+    def _round(self, members: Members, objective: Objective, classes: int, damping: float, targets: Floats) -> Round:
         builder, most = self.builder, 2 * self.size + len(self.numbers)
         nodes, spans = builder.array("nodes", (most,), np.uint64), builder.array("spans", (most, 2), np.int32)
         order, roots = builder.array("order", (self.size,), np.uint32), np.empty(len(self.numbers) + 1, np.int64)
         tries, depth = members.columns_tried(builder.width), members.max_depth or 2**31
         rules = Rules(classes, tries, members.min_rows, depth, members.random_cuts, damping)
         grow_trees(
-            self.bins, builder.middles, self.edge_spans, self.renumber, self.bags, self.words, next(self.seeds),
-            rules, self.work, nodes, spans, order, roots,
+            self.bins, builder.middles, self.edge_spans, self.renumber, self.bags, self.words, targets,
+            next(self.seeds), rules, self.work, nodes, spans, order, roots,
         )  # fmt: skip
         nodes, leaf_rows = nodes[: roots[-1]].copy(), np.empty(roots[-1], np.uint32)
-        values = builder.array("values", ((len(nodes) + len(self.numbers)) // 2, builder.outputs), np.int16)
+        leaves = (len(nodes) + len(self.numbers)) // 2
+        values = builder.array("values", (leaves, objective.outputs), objective.leaf_type)
         written = objective.fill_leaves(nodes, spans, order, self.bags, leaf_rows, values)
         return Round(self.numbers, nodes, roots[1:] - roots[:-1], leaf_rows, values[:written].copy())
 
@@ -157,7 +165,7 @@ class _BagBatch:
             gather_rows(builder.bins, self.bags.rows, self.bins)
             return np.arange(builder.numeric)
         part = builder.bins[self.bags.rows]
-        columns = screen_columns(part, self.bags.labels, self.bags.weights, builder.numeric, seeds[0])
+        columns = self._screen(part, slice(None), builder.numeric, seeds[0])
         part = part[:, columns]
         if isinstance(part, np.ndarray):
             self.bins[:, : builder.numeric] = part
@@ -166,6 +174,12 @@ class _BagBatch:
             self.bins[:, : builder.numeric] = zeros
             self.bins[entries.row, entries.col] = entries.data ^ zeros[entries.col]
         return columns
+
+    def _screen(self, bins: Any, span: slice, count: int, seed: int) -> Ints:
+        if bins.shape[1] <= count:
+            return np.arange(bins.shape[1])
+        labels = self.bags.labels[span] if self.targets is None else bands(self.targets[span])
+        return screen_columns(bins, labels, self.bags.weights[span], count, seed)
 
     def _forest_columns(self, numeric: Ints) -> Ints:
         """For each bag, the number that the forest gives to each of its columns."""
@@ -185,15 +199,17 @@ class _BagBatch:
         level_bins = np.empty((len(seeds), starts[-1]), np.uint8)
         if len(builder.levels):
             targets, work = np.empty(builder.outputs), builder.array("levels", (4, np.diff(starts).max()), np.float64)
+            by_bag = [NO_TARGETS] if self.targets is None else np.split(self.targets, self.bags.starts[1:-1])
+            values = np.concatenate([tamed(part) for part in by_bag])
             order_levels(
-                builder.levels, starts, self.bags, seeds, targets, work, level_bins, self.bins, builder.numeric
+                builder.levels, starts, self.bags, values, seeds, targets, work, level_bins, self.bins, builder.numeric
             )
         return level_bins
 
     def _project(self, bag: int, seed: int) -> Projections:
         builder, span = self.builder, slice(*self.bags.starts[bag : bag + 2])
         bins, labels, weights = self.bins[span], self.bags.labels[span], self.bags.weights[span]
-        inputs = screen_columns(bins[:, : builder.plain], labels, weights, MOST_INPUTS, seed)
+        inputs = self._screen(bins[:, : builder.plain], span, MOST_INPUTS, seed)
         trust = builder.recipe.boosting.trust if builder.recipe.boosting else 0.0
         projections = Projections.learn(bins, inputs, labels, weights, builder.outputs, trust, seed)
         projections.apply(bins, self.margins[None, span])

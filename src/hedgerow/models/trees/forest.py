@@ -29,10 +29,8 @@ class Trees(Predictor):
     """Trees in flat arrays. Each belongs to one bag, and has learnt nothing from a label outside it.
 
     A node reads one of: a numeric column; a category column in its bag's order (``level_bins[level, bag]``); one of its
-    bag's oblique columns. A leaf's values are row ``leaf_rows[leaf]`` of ``values``. The first ``voters`` trees hold
-    class shares, and give the votes and proximities. Any others are boosted from their bag's linear model; the chances
-    that they give count ``boosted_worth`` times as much as the bag's voters. Shares and log-odds are whole numbers of
-    the last two units.
+    bag's oblique columns. A leaf's values are row ``leaf_rows[leaf]`` of ``values``. The first ``voters`` trees
+    are independent of each other, and give the proximities.
     """
 
     binning: Binning
@@ -44,9 +42,6 @@ class Trees(Predictor):
     voters: int
     leaf_rows: Array
     values: Array
-    boosted_worth: int
-    share_unit: int = WHOLE
-    log_odds_unit: int = LOG_ODDS
 
     @property
     def n_bags(self) -> int:
@@ -54,12 +49,20 @@ class Trees(Predictor):
 
     @cached_property
     def bag_block(self) -> int:
-        """How many rows ``bag_sums`` should take at a time."""
-        return max(1, _BLOCK_BYTES // (self._width + 8 * self.n_bags * self.values.shape[1]))
+        """How many rows ``bag_sums`` or ``bag_estimates`` should take at a time."""
+        return max(1, _BLOCK_BYTES // (self._width + self._row_bytes))
 
     def bag_sums(self, rows: Rows, hard: bool) -> Array:
         """Whole-number support for each bag, row and class."""
-        return self._sums(rows, hard, self._groups, self.n_bags)
+        raise NotImplementedError
+
+    def bag_unit(self, hard: bool) -> float:
+        """What one bag's support for all classes adds up to."""
+        raise NotImplementedError
+
+    def bag_estimates(self, rows: Rows) -> Floats:
+        """Each bag's ``estimates``. Their mean over any set of bags is that set's estimate."""
+        raise NotImplementedError
 
     def masked_sums(self, rows: Rows, masks: Bools, hard: bool, threads: int) -> Array:
         """Support for each row and class from only the bags that ``masks[bag, row]`` marks."""
@@ -70,21 +73,9 @@ class Trees(Predictor):
 
         return np.concatenate(run_each(add_up, cut_evenly(len(rows), self.bag_block, threads, 64), threads))
 
-    def bag_unit(self, hard: bool) -> float:
-        """What one bag's support for all classes adds up to."""
-        return self.voters / self.n_bags * (1 if hard else WHOLE * (1 + self.boosted_worth * self._blends(hard)))
-
     def as_shares(self, sums: Array, hard: bool) -> Floats:
         """Support summed over all bags, as shares."""
         return np.asarray(sums / (self.n_bags * self.bag_unit(hard)))
-
-    def shares(self, rows: Rows, hard: bool) -> Floats:
-        sums = np.empty((len(rows), self.values.shape[1]), np.int64)
-        for block in cut_evenly(len(rows), self.bag_block if self.projections else _BLOCK_BYTES // self._width):
-            part = rows.take(block)
-            by_bag = self.bag_sums(part, hard) if self._blends(hard) else self._sums(part, hard, self._one_group, 1)
-            sums[block] = by_bag.sum(axis=0)
-        return self.as_shares(sums, hard)
 
     def leaves(self, rows: Rows) -> Array:
         leaves = np.empty((len(rows), self.voters), np.uint32)
@@ -98,16 +89,11 @@ class Trees(Predictor):
 
     def check(self, layout: Layout) -> None:
         self.binning.check(layout)
-        require((self.share_unit, self.log_odds_unit) == (WHOLE, LOG_ODDS), "the leaves are in unknown units")
-        require(0 <= self.boosted_worth <= 16, "the boosted trees' worth is out of range")
         expect("category bins", self.level_bins, np.uint8, (len(self.binning.codes), None))
         expect("trees' bags", self.tree_bags, np.int64, (None,), self.n_bags)
         require(0 < self.n_bags <= self.voters <= len(self.tree_bags) <= MAX_TREES, "the number of trees is wrong")
         if self.projections:
-            models = layout.n_classes * self._blends(False)
-            self.projections.check(self.n_bags, self._width - self.projections.width, models)
-        require(self.projections or self.voters == len(self.tree_bags), "boosted trees lack their linear models")
-        expect("leaf values", self.values, np.int16, (None, layout.n_classes))
+            self.projections.check(self.n_bags, self._width - self.projections.width, self._linear_models)
         expect("nodes", self.nodes, np.uint64, (None,))
         expect("leaves' rows", self.leaf_rows, np.uint32, self.nodes.shape, len(self.values))
         expect_runs("trees", self.roots, len(self.tree_bags), len(self.nodes), 1)
@@ -118,16 +104,13 @@ class Trees(Predictor):
             require(sound.all(), "a node points outside its tree")
             require((tree >> np.uint64(COLUMN_AT) & np.uint64(COLUMN_MASK)).max() < self._width, "a node has no column")
 
-    def _blends(self, hard: bool) -> bool:
-        return not hard and self.voters < len(self.tree_bags)
-
     def _columns(self, rows: Rows) -> tuple[Array, Array]:
-        """Every column that a node may read, and each bag's linear log-odds."""
+        """Every column that a node may read, and what each bag's linear models give."""
         numeric = len(self.binning.columns)
         bins, levels = self.binning.bins(rows, self._width - numeric)
         if len(levels):
             look_up_levels(levels, self.level_bins, bins, numeric)
-        margins = np.empty((self.n_bags, len(rows), self.values.shape[1] * self._blends(False)), np.int32)
+        margins = np.empty((self.n_bags, len(rows), self._linear_models), np.int32)
         if self.projections:
             self.projections.apply(bins, margins)
         return bins, margins
@@ -143,6 +126,62 @@ class Trees(Predictor):
             route(self.nodes, self.roots[trees], bins.ravel(), rows, work, reached.ravel())
             yield trees, reached
 
+    @property
+    def _linear_models(self) -> int:
+        """How many each bag has."""
+        raise NotImplementedError
+
+    @property
+    def _row_bytes(self) -> int:
+        """The memory that the bags' answers for one row take."""
+        raise NotImplementedError
+
+    @cached_property
+    def _width(self) -> int:
+        obliques = self.projections.width if self.projections else 0
+        return len(self.binning.columns) + len(self.binning.category_columns) * self.n_bags + obliques
+
+    @cached_property
+    def _one_group(self) -> Ints:
+        return np.zeros_like(self.tree_bags)
+
+
+@dataclass(frozen=True)
+class ClassTrees(Trees):
+    """The voters hold class shares. Any other trees are boosted from their bag's linear model.
+
+    The chances that those give count ``boosted_worth`` times as much as the bag's voters. Shares and log-odds are whole
+    numbers of the last two units.
+    """
+
+    boosted_worth: int
+    share_unit: int = WHOLE
+    log_odds_unit: int = LOG_ODDS
+
+    def bag_sums(self, rows: Rows, hard: bool) -> Array:
+        return self._sums(rows, hard, self._groups, self.n_bags)
+
+    def bag_unit(self, hard: bool) -> float:
+        return self.voters / self.n_bags * (1 if hard else WHOLE * (1 + self.boosted_worth * self._blends(hard)))
+
+    def shares(self, rows: Rows, hard: bool) -> Floats:
+        sums = np.empty((len(rows), self.values.shape[1]), np.int64)
+        for block in cut_evenly(len(rows), self.bag_block if self.projections else _BLOCK_BYTES // self._width):
+            part = rows.take(block)
+            by_bag = self.bag_sums(part, hard) if self._blends(hard) else self._sums(part, hard, self._one_group, 1)
+            sums[block] = by_bag.sum(axis=0)
+        return self.as_shares(sums, hard)
+
+    def check(self, layout: Layout) -> None:
+        require((self.share_unit, self.log_odds_unit) == (WHOLE, LOG_ODDS), "the leaves are in unknown units")
+        require(0 <= self.boosted_worth <= 16, "the boosted trees' worth is out of range")
+        require(self.projections or self.voters == len(self.tree_bags), "boosted trees lack their linear models")
+        expect("leaf values", self.values, np.int16, (None, layout.n_classes))
+        super().check(layout)
+
+    def _blends(self, hard: bool) -> bool:
+        return not hard and self.voters < len(self.tree_bags)
+
     def _sums(self, rows: Rows, hard: bool, groups: Ints, n_groups: int) -> Array:
         bins, margins = self._columns(rows)
         blends, classes = self._blends(hard), self.values.shape[1]
@@ -156,19 +195,18 @@ class Trees(Predictor):
             add_chances(boosted, self.boosted_worth * self.voters // self.n_bags, np.empty(classes, np.float32), voted)
         return sums[:n_groups]
 
-    @cached_property
-    def _width(self) -> int:
-        obliques = self.projections.width if self.projections else 0
-        return len(self.binning.columns) + len(self.binning.category_columns) * self.n_bags + obliques
+    @property
+    def _linear_models(self) -> int:
+        return int(self.values.shape[1] * self._blends(False))
+
+    @property
+    def _row_bytes(self) -> int:
+        return int(8 * self.n_bags * self.values.shape[1])
 
     @cached_property
     def _groups(self) -> Ints:
         """Where each tree adds its values: voters to their bag's sums, boosted trees to its log-odds after those."""
         return self.tree_bags + self.n_bags * (np.arange(len(self.tree_bags)) >= self.voters)
-
-    @cached_property
-    def _one_group(self) -> Ints:
-        return np.zeros_like(self.tree_bags)
 
     @cached_property
     def _votes(self) -> Array:

@@ -14,10 +14,11 @@ from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.models.base import Learner
 from hedgerow.models.kernels.types import COLUMN_MASK
 from hedgerow.models.trees.builder import Builder, Round
-from hedgerow.models.trees.forest import Trees
+from hedgerow.models.trees.forest import ClassTrees, Trees
 from hedgerow.models.trees.objectives import ClassShares
 from hedgerow.models.trees.projections import Projections
 from hedgerow.models.trees.recipe import Boosting, Members, Recipe
+from hedgerow.models.trees.regression import RegressionTrees, regression_recipe
 
 
 class BaggedLearner(Learner):
@@ -33,8 +34,8 @@ class BaggedLearner(Learner):
         """The forest, and for each bag which of the ``masked`` rows it left out."""
         if sample.growing_weights is not None and not sample.growing_weights.all():
             return self._without_weightless_rows(sample, masked, seed, threads)
-        recipe, objective = self.recipe(sample), ClassShares(sample.n_classes)
-        builder = Builder(recipe, objective, sample, masked, seed, threads)
+        recipe = self.recipe(sample)
+        builder = Builder(recipe, sample, masked, seed, threads)
         columns = builder.bins.shape[1] + recipe.bags * (builder.width - builder.numeric)
         require(columns <= COLUMN_MASK, f"{recipe.bags} trees are too many for this many category columns")
         # Several batches for each thread, so that they finish together.
@@ -46,9 +47,9 @@ class BaggedLearner(Learner):
         sizes = np.concatenate([part.sizes for part in rounds])
         # Trees stand in the order of their bags, so that leaf ids do not depend on how the bags were batched.
         order = np.lexsort((tree_bags, np.arange(len(sizes)) >= recipe.bags * recipe.voters.count))
-        shared = objective.shared_values()
+        shared = ClassShares(sample.n_classes).shared_values() if sample.targets is None else np.zeros((1, 1))
         nodes, leaf_rows = _tree_arrays(rounds, order, len(shared))
-        trees = Trees(
+        parts = (
             builder.binning,
             np.ascontiguousarray(np.concatenate([batch.level_bins for batch in batches]).T),
             Projections.join(projections) if projections else None,
@@ -58,8 +59,9 @@ class BaggedLearner(Learner):
             recipe.bags * recipe.voters.count,
             leaf_rows,
             np.concatenate([shared, *(part.values for part in rounds)]),
-            recipe.boosting.worth if recipe.boosting else 0,
         )
+        worth = recipe.boosting.worth if recipe.boosting else 0
+        trees = ClassTrees(*parts, worth) if sample.targets is None else RegressionTrees(*parts, builder.unit)
         return trees, np.concatenate([batch.out_of_bag for batch in batches])
 
     def _without_weightless_rows(self, sample: Sample, masked: Ints, seed: int, threads: int) -> tuple[Trees, Bools]:
@@ -107,13 +109,16 @@ class BreimanLearner(BaggedLearner):
             whole_number("max_depth", self.max_depth)
         tries = self.max_features
         counted = type(tries) is int and tries >= 1
-        valid = counted or tries in ("sqrt", "log2", None) or (isinstance(tries, float) and 0 < tries <= 1)
-        require(valid, f"max_features={tries!r} is not allowed: give 'sqrt', 'log2', None, a count or a share")
+        valid = counted or tries in ("auto", "sqrt", "log2", None) or (isinstance(tries, float) and 0 < tries <= 1)
+        require(valid, f"max_features={tries!r} is not allowed: give 'auto', 'sqrt', 'log2', None, a count or a share")
 
     def recipe(self, sample: Sample) -> Recipe:
-        voters = Members(1, self.max_features, self.min_samples_leaf, self.max_depth)
+        usual = "sqrt" if sample.targets is None else None
+        tries = usual if self.max_features == "auto" else self.max_features
+        voters = Members(1, tries, self.min_samples_leaf, self.max_depth)
         if not self.balanced:
             return Recipe(self.n_estimators, voters)
+        require(sample.targets is None, "balanced=True evens out classes, and a regression has none")
         # With two classes this is the smaller one. With a long tail, the smallest would starve all the others.
         sizes = np.sort(sample.class_sizes())
         sizes = sizes[sizes > 0]
@@ -137,6 +142,8 @@ class DefaultLearner(BaggedLearner):
         return replace(self, bags=max(6, self.bags // folds))
 
     def recipe(self, sample: Sample) -> Recipe:
+        if sample.targets is not None:
+            return regression_recipe(self.bags, len(sample))
         drawn = np.sort(sample.class_sizes()) * _SHARE
         most = min(max(8 * drawn[-2], 32), level_cap(drawn, _MOST_BAG_ROWS))
         rows = np.minimum(drawn, most).sum()

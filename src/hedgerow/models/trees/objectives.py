@@ -1,25 +1,30 @@
 """What a tree's splits improve and what its leaves hold. The builder is given one of these."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
-from hedgerow.core.types import Array, Ints
+from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.models.kernels.bagging import Bags
-from hedgerow.models.kernels.leaves import gradients, share_leaves, step_leaves
+from hedgerow.models.kernels.leaves import gradients, mean_leaves, share_leaves, step_leaves
 from hedgerow.models.kernels.types import WHOLE
+
+NO_TARGETS = np.empty(0)
 
 
 class Objective(Protocol):
+    leaf_type: ClassVar[type]
+
     @property
     def outputs(self) -> int:
         """How many values a leaf holds."""
 
-    def prepare(self, bags: Bags, words: Array) -> tuple[int, float]:
+    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats]:
         """Pack each row's word for the next tree (see kernels/workspace.py).
 
-        Returns the number of classes that the words tell apart, or 0 if they hold quantities, and the damping of gains.
+        Returns the number of classes that the words tell apart, or 0 if they hold quantities; the damping of gains; and
+        the targets, if the tree is to pack them itself.
         """
 
     def fill_leaves(self, nodes: Array, spans: Array, order: Array, bags: Bags, leaf_rows: Array, values: Array) -> int:
@@ -31,16 +36,17 @@ class ClassShares:
     """Splits by the Gini rule, and leaves that hold each class's share."""
 
     outputs: int
+    leaf_type: ClassVar[type] = np.int16
 
     def shared_values(self) -> Array:
         """The values of pure leaves, which all trees share."""
         return WHOLE * np.eye(self.outputs, dtype=np.int16)
 
-    def prepare(self, bags: Bags, words: Array) -> tuple[int, float]:
+    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats]:
         halves = words.view(np.int32)  # Numba runs only on little-endian machines.
         halves[::2] = bags.weights
         halves[1::2] = bags.labels * bags.weights if self.outputs == 2 else bags.labels
-        return self.outputs, 0.0
+        return self.outputs, 0.0, NO_TARGETS
 
     def fill_leaves(self, nodes: Array, spans: Array, order: Array, bags: Bags, leaf_rows: Array, values: Array) -> int:
         return share_leaves(nodes, spans, order, bags, np.empty(self.outputs), leaf_rows, values)
@@ -48,26 +54,48 @@ class ClassShares:
 
 @dataclass
 class LogLoss:
-    """Newton steps from the log-odds in ``margins``. ``targets`` has the class that each bag's next tree follows."""
+    """Newton steps from the log-odds in ``margins``. ``followed`` has the class of each bag's next tree."""
 
     margins: Array
     chances: Array
-    targets: Ints
+    followed: Ints
     rate: float
     damping: float
+    leaf_type: ClassVar[type] = np.int16
 
     @property
     def outputs(self) -> int:
         return int(self.margins.shape[1])
 
-    def prepare(self, bags: Bags, words: Array) -> tuple[int, float]:
+    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats]:
         # A tree's splits follow one class at a time, and its leaves then move all of them.
-        gradients(self.margins, bags, self.targets % self.outputs, self.chances, words)
-        self.targets = self.targets + 1
-        return 0, self.damping
+        gradients(self.margins, bags, self.followed % self.outputs, self.chances, words)
+        self.followed = self.followed + 1
+        return 0, self.damping, NO_TARGETS
 
     def fill_leaves(self, nodes: Array, spans: Array, order: Array, bags: Bags, leaf_rows: Array, values: Array) -> int:
         sums = np.empty((2, self.outputs))
         return step_leaves(
             nodes, spans, order, bags, self.chances, self.rate, self.damping, sums, self.margins, leaf_rows, values
         )
+
+
+@dataclass(frozen=True)
+class Mean:
+    """Splits that leave the least squared error, and leaves that hold the mean.
+
+    With a ``rate`` the trees are boosted: a leaf holds that share of its mean, and ``targets`` keeps what is left.
+    """
+
+    targets: Floats
+    rate: float = 0.0
+    damping: float = 0.0
+    outputs: int = 1
+    leaf_type: ClassVar[type] = np.float64
+
+    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats]:
+        words[:] = bags.weights
+        return 0, self.damping, self.targets
+
+    def fill_leaves(self, nodes: Array, spans: Array, order: Array, bags: Bags, leaf_rows: Array, values: Array) -> int:
+        return mean_leaves(nodes, spans, order, bags.weights, self.targets, self.rate, self.damping, leaf_rows, values)

@@ -14,8 +14,6 @@ def screen_columns(bins: Any, labels: Array, weights: Array, count: int, seed: i
     Weak columns keep a chance, so that bags differ and interactions can be found. For sparse bins, what counts is
     whether a cell is filled.
     """
-    if bins.shape[1] <= count:
-        return np.arange(bins.shape[1])
     cells = (bins != 0).astype(np.float32) if sparse.issparse(bins) else bins.astype(np.float32)
     shares = (weights / max(1, weights.sum())).astype(np.float32)
     priors = np.bincount(labels, shares, 1)
