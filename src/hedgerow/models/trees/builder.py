@@ -127,7 +127,7 @@ class _BagBatch:
         losses = [loss] * boosting.trees.count
         if self.targets is not None:  # The first tree takes a whole step, so that no trace is left of where 0 is.
             residuals = self.targets.copy()
-            losses = [Mean(residuals, 1.0)] + [Mean(residuals, boosting.rate, damping)] * (len(losses) - 1)
+            losses = [Mean(residuals, 1.0), *(Mean(residuals, boosting.rate, damping) for _ in losses[1:])]
         return [self._round(boosting.trees, loss, *loss.prepare(self.bags, self.words)) for loss in losses]
 
     def _round(self, members: Members, objective: Objective, classes: int, damping: float, targets: Floats) -> Round:
