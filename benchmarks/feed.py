@@ -15,10 +15,9 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 
-from benchmarks.tables import load_table, text_columns
+from benchmarks.tables import ORDERED_TABLES, load_table, ordered_table, text_columns
 from hedgerow import BrokenFeedError, ConformalForestClassifier, HedgerowWarning
 
-ORDERED = ("flights", "smog", "electricity", "occupancy", "bank_marketing", "vehicle_claim_fraud", "tep")
 BREAKS = {
     "times 100": lambda column: column * 100,
     "times 1000": lambda column: column * 1000,
@@ -48,7 +47,7 @@ def fitted(X: pd.DataFrame, y: np.ndarray, seed: int = 0) -> ConformalForestClas
 
 
 def sound_tables(
-    name: str, X: pd.DataFrame, y: np.ndarray, splits: int, most_rows: int
+    name: str, folder: Path, X: pd.DataFrame, y: np.ndarray, splits: int, most_rows: int
 ) -> Iterator[tuple[str, str | None]]:
     """For each table in which nothing is broken: its kind, and the refusal if there was one."""
     for seed in range(splits):
@@ -59,11 +58,10 @@ def sound_tables(
             yield "sorted by a column", stops(model, test.sort_values(column))
             for _, segment in test.groupby(column) if X[column].nunique() <= 12 else ():
                 yield "100 rows of one segment", stops(model, segment[:100])
-    if name == "tep":  # One run for each fault, which are put side by side in time.
-        order = np.argsort(np.arange(len(y)) % 800, kind="stable")
-        order = order[y[order] <= 13]
-        X, y = X.iloc[order], y[order] == 0
-    for share in (0.3, 0.6) if name in ORDERED else ():
+    if name not in ORDERED_TABLES:
+        return
+    X, y = ordered_table(name, folder)
+    for share in (0.3, 0.6):
         cut = int(share * len(y))
         model = fitted(X[:cut], y[:cut])
         yield "later period", stops(model, X[cut:])
@@ -108,7 +106,7 @@ def main() -> None:
         y = np.asarray(y)
         if len(np.unique(y)) > 50:  # Of a quantity, the top tenth is the rare class.
             y = y > np.quantile(y, 0.9)
-        for kind, refusal in sound_tables(name, X, y, options.splits, options.rows):
+        for kind, refusal in sound_tables(name, options.data, X, y, options.splits, options.rows):
             tried[kind] += 1
             if refusal:
                 stopped[kind] += 1

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.recipes import hold_out
-from benchmarks.tables import RARE_EVENT_TABLES, load_table
+from benchmarks.tables import ORDERED_TABLES, RARE_EVENT_TABLES, load_table, ordered_table
 from benchmarks.timing import geometric_mean, print_table
-from benchmarks.tracking import RARE, ordered_table
 from hedgerow import ConformalForestClassifier, HedgerowWarning
 
 CUTS = (0.3, 0.6)
@@ -23,7 +22,7 @@ def outcome(model, X, y, rare=1):
 
 def in_time_order(folder, seeds):
     rows, found = [], []
-    for name in RARE:
+    for name in ORDERED_TABLES:
         X, y = ordered_table(name, folder)
         for cut in CUTS:
             end, runs = int(cut * len(y)), []

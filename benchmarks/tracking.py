@@ -11,28 +11,14 @@ from itertools import count, pairwise
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from crepes import ConformalClassifier
 
-from benchmarks.tables import load_table
+from benchmarks.tables import ORDERED_TABLES, ordered_table
 from benchmarks.timing import describe_machine, print_table
 from hedgerow import ConformalForestClassifier, HedgerowWarning, Tracker, backtest
 from hedgerow.analysis.tracking.schedule import Schedule
 
-RARE = {
-    "flights": "cancelled", "smog": "smog", "electricity": "up", "occupancy": 1, "bank_marketing": "yes",
-    "vehicle_claim_fraud": 1, "tep": 0,
-}  # fmt: skip
 ALPHA = 0.05
-
-
-def ordered_table(name, folder):
-    """Features in time order, and 1 for the rare class."""
-    X, y = load_table(name, folder)
-    if name == "tep":
-        order = pd.read_csv(folder / "tep.csv.gz")["sample"][y <= 13].sort_values(kind="stable").index
-        X, y = X.iloc[order], y[order]
-    return X, (y == RARE[name]).astype(int)
 
 
 def refitted_scores(X, y, schedule):
@@ -148,7 +134,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder of .csv.gz tables")
     parser.add_argument(
-        "--tables", nargs="*", default=list(RARE), help="default: all; with none, only one row is timed"
+        "--tables", nargs="*", default=list(ORDERED_TABLES), help="default: all; with none, only one row is timed"
     )
     options = parser.parse_args()
     warnings.simplefilter("ignore", HedgerowWarning)
