@@ -6,7 +6,8 @@ from hedgerow.cli.printing import level, percent, print_table, print_text
 from hedgerow.conformal.guarantees import Guarantee
 from hedgerow.encoding.names import listed
 from hedgerow.estimators.classifier import ConformalForestClassifier
-from hedgerow.metrics.evaluation import ErrorRate, Evaluation
+from hedgerow.metrics.evaluation import Evaluation
+from hedgerow.metrics.rates import ErrorRate
 from hedgerow.metrics.verdicts import Verdict
 
 _SCHEMES = {"split": "held out", "oob": "out of bag", "cross": "in folds", "blocks": "in blocks"}

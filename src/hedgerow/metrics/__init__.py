@@ -1,6 +1,7 @@
 """The public names of the metrics and scorers. docs/metrics.md defines them."""
 
-from hedgerow.metrics.evaluation import ClassResult, ErrorRate, Evaluation, evaluate
+from hedgerow.metrics.evaluation import ClassResult, Evaluation, evaluate
+from hedgerow.metrics.rates import ErrorRate
 from hedgerow.metrics.scorers import false_alarm_scorer, fuzziness_scorer, set_size_scorer
 from hedgerow.metrics.sets import (
     binomial_interval,

@@ -1,21 +1,18 @@
 """A model's sets on labelled rows, beside what it promised."""
 
-import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from hedgerow.conformal.pvalues import Alpha
-from hedgerow.core.errors import note, require
+from hedgerow.core.errors import note
 from hedgerow.core.rows import members
 from hedgerow.core.types import Floats, Ints
-from hedgerow.estimators.base import require_same_length
 from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
-from hedgerow.estimators.samples import label_weights
+from hedgerow.metrics.rates import ErrorRate, Judge, Judged, counted_rows
 from hedgerow.metrics.sets import (
-    binomial_interval,
     class_averaged_set_size,
     class_means,
     false_alarms,
@@ -24,45 +21,7 @@ from hedgerow.metrics.sets import (
     observed_fuzziness,
     set_shares,
 )
-from hedgerow.metrics.verdicts import Claim, Verdict, effective_rows, judge
-from hedgerow.tables.labels import group_codes
-
-
-@dataclass(frozen=True)
-class ErrorRate:
-    """How many of some rows were missed, beside what was promised for them.
-
-    Attributes
-    ----------
-    rows, missed : int
-        The number of rows, and of those whose set lacks their label.
-    error : float
-        The share missed, in the unit of the promise. It is NaN without rows.
-    interval : tuple of float
-        Its 95% interval.
-    alpha : float
-        The level asked for.
-    bound : float or None
-        The proven limit, if there is one for these rows.
-    verdict : Verdict
-        Whether the promise was kept, allowing for chance in both the test and the calibration rows.
-
-    Examples
-    --------
-    >>> from hedgerow import ConformalForestClassifier, evaluate, make_waveform
-    >>> X, y = make_waveform(600, random_state=0)
-    >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
-    >>> evaluate(model, X[400:], y[400:]).overall.rows
-    200
-    """
-
-    rows: int
-    missed: int
-    error: float
-    interval: tuple[float, float]
-    alpha: float
-    bound: float | None
-    verdict: Verdict
+from hedgerow.metrics.verdicts import Verdict
 
 
 @dataclass(frozen=True)
@@ -90,7 +49,7 @@ class ClassResult(ErrorRate):
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Judged):
     """A model's sets on labelled rows, beside what it promised: the result of ``evaluate``.
 
     Attributes
@@ -145,19 +104,14 @@ class Evaluation:
     def of(cls, model: Any, prediction: Prediction, codes: Ints, groups: Any = None, review_chance: Any = None) -> Self:
         """Evaluate a prediction that ``model`` has already made. ``codes`` has each true class number, or -1."""
         model, codes = as_classifier(model), np.asarray(codes)
-        units = None if groups is None else group_codes(groups)
-        require_same_length(len(prediction.p), y=codes, groups=units)
         known = codes != -1
-        require(known.any(), "There are no rows with a label to evaluate.")
-        weights = label_weights(review_chance, known)
+        units, weights = counted_rows(len(prediction.p), known, groups, review_chance)
         if not known.all():
             prediction, codes = prediction.take(known), codes[known]
-            units, weights = (None if each is None else each[known] for each in (units, weights))
-        judged, sets, rare = _Judge(model, prediction, codes, units, weights), prediction.sets, rarest_class(model)
+        judged, sets, rare = _ClassJudge(model, prediction, codes, units, weights), prediction.sets, rarest_class(model)
         if weights is None and (picking := model.fitted_.picking_shown(prediction.p, codes)):
             note(picking)
-        names, classes = model.fitted_.segments.names, judged.classes(np.arange(len(codes)))
-        by_segment = members(prediction.segments, len(names) + 1) if prediction.segments is not None else []
+        classes = judged.classes(np.arange(len(codes)))
         return cls(
             classes,
             judged.overall(),
@@ -167,17 +121,12 @@ class Evaluation:
             mean_set_size(sets, weights),
             class_averaged_set_size(codes, sets, weights),
             observed_fuzziness(codes, prediction.p, weights),
-            {name: judged.classes(rows, at) for at, (name, rows) in enumerate(zip(names, by_segment, strict=False))},
+            {name: judged.classes(rows, at) for at, (name, rows) in enumerate(judged.segments.items())},
             judged.clusters(),
             model.fitted_.weight,
             groups is not None,
             any(promise.estimate for promise in judged.promises),
         )
-
-    @property
-    def failed(self) -> bool:
-        """Whether more was missed, anywhere, than alpha and chance explain."""
-        return bool(self.verdicts & {Verdict.BROKEN, Verdict.ABOVE_ALPHA})
 
     @property
     def verdicts(self) -> set[Verdict]:
@@ -186,13 +135,11 @@ class Evaluation:
         return {own.verdict for own in (self.overall, *self.classes.values(), *self.clusters.values(), *in_segments)}
 
     def to_dict(self) -> dict[str, Any]:
-        """The same figures as JSON's own types. Labels become text, and a share of no rows becomes None."""
-        figures: dict[str, Any] = _jsonable(asdict(self) | {"rare_label": str(self.rare_label)})
-        return figures
+        return super().to_dict() | {"rare_label": str(self.rare_label)}
 
 
-class _Judge:
-    """Measures misses in the unit of the promise: rows or amounts, with each group counting once."""
+class _ClassJudge(Judge):
+    """Judges each class, each cluster of classes and all rows."""
 
     def __init__(
         self,
@@ -202,20 +149,14 @@ class _Judge:
         groups: Ints | None,
         weights: Floats | None,
     ) -> None:
-        self.weights = np.ones(len(codes)) if weights is None else weights
-        self.codes, self.sets, self.missed = codes, prediction.sets, misses(codes, prediction.sets)
+        self.sets, self.labels = prediction.sets, prediction.classes.tolist()
+        promises = list(model.guarantees(dict(zip(self.labels, prediction.alphas.tolist(), strict=True))).values())
         # Equal rows share their smoothing draw, so chance cannot average out over them. Verdicts do without the draws.
         plain = prediction.p if prediction.unsmoothed_p is None else prediction.unsmoothed_p
-        self.surely_missed = misses(codes, plain > prediction.alphas)
-        self.labels = prediction.classes.tolist()
-        self.promises = list(model.guarantees(dict(zip(self.labels, prediction.alphas.tolist(), strict=True))).values())
-        self.amounts, self.groups = prediction.amounts, groups
-        self.pools = model.calibration_.scoring.pool_numbers
-        self.sizes = model.calibration_.effective_sizes(self.amounts is not None)
-        self.weighted = not np.allclose(self.sizes, model.calibration_.class_sizes())
-        self.checks = len(np.unique(self.pools[codes]))
-        if prediction.segments is not None:
-            self.checks += len(np.unique(prediction.segments * len(self.labels) + self.pools[codes]))
+        missed = misses(codes, self.sets), misses(codes, plain > prediction.alphas)
+        super().__init__(
+            model.fitted_, promises, codes, *missed, prediction.segments, prediction.amounts, groups, weights
+        )
 
     def classes(self, rows: Ints, segment: int | None = None) -> dict[Any, ClassResult]:
         codes, sets, weights = self.codes[rows], self.sets[rows], self.weights[rows]
@@ -245,41 +186,6 @@ class _Judge:
             for labels, inside in shared.items()
             if len(labels) > 1
         }
-
-    def rate(self, rows: Ints, classes: list[int], promised: bool, segment: int | None = None) -> ErrorRate:
-        promise = max((self.promises[code] for code in classes), key=lambda own: own.alpha)
-        counts = self.weights[rows]
-        units = np.arange(len(rows)) if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
-        weights = counts * (1 if self.amounts is None else self.amounts[rows])
-        if self.groups is not None:
-            weights = weights / np.bincount(units, counts)[units]
-        # Misses are among the rows least likely to be labelled, so only those rows' share of the evidence counts.
-        worth = min(effective_rows(np.asarray(np.bincount(units, weights), np.float64)), float(counts.sum()))
-        error, surely = (
-            min(1.0, float(np.average(missed[rows], weights=weights))) if worth else math.nan
-            for missed in (self.missed, self.surely_missed)
-        )
-        pools = self.sizes[:, classes].sum(axis=1)[slice(None) if segment is None else [segment]]
-        # Each of several pools rounds its own rank down, which their total does not.
-        uneven = self.weighted or len(pools) > 1
-        claim = Claim(
-            promise.alpha,
-            (1.0 if promise.estimate else promise.bound) if promised else None,
-            pools.sum(),
-            promise.delta is not None and not promise.estimate,
-            uneven,
-        )
-        interval = binomial_interval(round(error * worth, 6) if worth else 0, round(worth, 6))
-        verdict = judge(surely, worth, claim, self.checks)
-        return ErrorRate(
-            len(rows),
-            int(self.missed[rows].sum()),
-            error,
-            interval,
-            claim.alpha,
-            promise.bound if promised else None,
-            verdict,
-        )
 
 
 def evaluate(
@@ -324,13 +230,3 @@ def evaluate(
 def rarest_class(model: ConformalForestClassifier) -> int:
     """The column of the class with the fewest training rows, whose false alarms are the headline."""
     return int(model.class_ratio_.argmin())
-
-
-def _jsonable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _jsonable(item) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return [_jsonable(item) for item in value]
-    if isinstance(value, Verdict):
-        return value.value
-    return None if isinstance(value, float) and math.isnan(value) else value
