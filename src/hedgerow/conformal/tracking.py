@@ -1,7 +1,8 @@
 """Move each class's level with the labels that arrive, so that its long-run miss rate is bounded on any sequence.
 
 After Gibbs and Candes (2021). Every array has an entry, or a column, for each class. docs/tracking.md says how the
-constants were chosen; the bound holds whatever they are.
+constants were chosen; the bound holds whatever they are. A regressor has one class, whose miss is a value outside the
+interval.
 """
 
 from dataclasses import dataclass, field, fields
@@ -169,6 +170,19 @@ class Rule:
         np.maximum(p, model_p, out=p, where=self.partial)
         inside = np.maximum(1 - (1 - p) * self._above, self._just_over)
         return np.asarray(np.where(p > self._cut, inside, np.minimum(p * self._below, self.alphas)))
+
+    def reach(self, amounts: Floats) -> tuple[Floats, float]:
+        """For a regressor: the signed scores at which each row's interval ends, and the trust in them from 0 to 1.
+
+        Each side gets half of the level, so an interval follows values that have moved to one side of the prediction.
+        It ends at the furthest recent score even if the level asks for more, for the reason that the level has a floor.
+        """
+        scores, tails = self._pool.prepared(self._scoring, False)[0]
+        if not len(scores):
+            return np.zeros((len(amounts), 2)), 0.0
+        beyond = self.levels[0] / 2 * (tails[0] + amounts) - amounts
+        lowest, highest = (tails[0] - tails).searchsorted(beyond, "right") - 1, (-tails).searchsorted(-beyond) - 1
+        return scores[np.column_stack([lowest, highest]).clip(0, len(scores) - 1)], float(self._trust[0])
 
 
 @cache
