@@ -49,8 +49,10 @@ from .encoding.feed import BrokenFeedError as BrokenFeedError
 from .estimators.classifier import ConformalForestClassifier as ConformalForestClassifier
 from .estimators.local_clusters import LocalClusters as LocalClusters
 from .estimators.precomputed import Precomputed as Precomputed
+from .estimators.prediction import Intervals as Intervals
 from .estimators.prediction import Prediction as Prediction
 from .estimators.random_forest import RandomForest as RandomForest
+from .estimators.regressor import ConformalForestRegressor as ConformalForestRegressor
 from .metrics.evaluation import evaluate as evaluate
 from .modelfile import load as load
 from .report.backtest import write_backtest_report as write_backtest_report

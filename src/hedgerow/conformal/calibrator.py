@@ -67,4 +67,4 @@ def check_measure(scoring: Scoring) -> None:
     if scoring.by_leaves:
         Weighing(scoring, np.zeros(len(scoring.classes) + 1, np.int64), 100)
     else:
-        scoring.scores(Evidence(np.eye(2, len(scoring.classes))))
+        scoring.check_measure()

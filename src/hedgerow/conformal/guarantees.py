@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.conformal.measures.base import Measure, VoteMeasure
+from hedgerow.conformal.measures.base import Measure, ProximityMeasure
 from hedgerow.conformal.schemes import find_scheme
 from hedgerow.conformal.schemes.base import Calibration
 from hedgerow.core.errors import HedgerowWarning, note, require
@@ -19,7 +19,7 @@ _MOST_NAMED = 5
 
 @dataclass(frozen=True)
 class Guarantee:
-    """The promise for one class.
+    """The promise for one class, or for a regressor, whose rows are all of one class.
 
     Attributes
     ----------
@@ -109,7 +109,7 @@ def check_delta(
     require(not weighted, "delta bounds a share of rows, so it cannot be combined with weight")
     require(not smoothed, "delta and smoothing cannot be combined: set smoothing=False")
     require(
-        isinstance(measure, VoteMeasure),
+        not isinstance(measure, ProximityMeasure),
         f"delta needs independent scores, and {measure.title} scores rows by each other; use measure='probability'",
     )
     require(set(schemes) <= {"split"}, "delta needs held-out calibration: fit the model again")
@@ -172,7 +172,12 @@ def guarantees(
     }
 
 
-def note_shortfalls(promises: dict[Any, Guarantee], smoothing: bool) -> None:
+def note_shortfalls(
+    promises: dict[Any, Guarantee],
+    smoothing: bool,
+    subject: str = "Class {!r}",
+    result: str = "it is in every prediction set",
+) -> None:
     """Name each class that has too few calibration rows ever to be left out of a set."""
     sentences = {}
     for label, whole in promises.items():
@@ -183,8 +188,8 @@ def note_shortfalls(promises: dict[Any, Guarantee], smoothing: bool) -> None:
             others = f" (and too few in {len(short) - 1} other segments)" if len(short) > 1 else ""
             where = f" in segment {name!r}{others}" if whole.segments else ""
             sentences[label] = (
-                f"Class {label!r} has {first.calibration_rows} calibration {first.unit}{where} and "
-                f"alpha={first.alpha:g} needs {first.rows_needed}, so it is in every prediction set"
+                f"{subject.format(label)} has {first.calibration_rows} calibration {first.unit}{where} and "
+                f"alpha={first.alpha:g} needs {first.rows_needed}, so {result}"
                 f"{' there' if where else ''}."
             )
     if sentences:

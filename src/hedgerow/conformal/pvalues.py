@@ -1,6 +1,7 @@
 """From ranks to p-values to label sets. Every scheme ends here."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -53,6 +54,40 @@ def p_values(
     size, at_least = distinct.real, distinct.imag
     limits = np.where(at_least < size, betainccinv(at_least + 1, np.maximum(size - at_least, 1e-9), delta), 1.0)
     return np.asarray(limits[where].reshape(ranks.size.shape))
+
+
+def allowed_weight(size: float, alpha: float, delta: float | None = None, amounts: Floats | None = None) -> Any:
+    """The inverse of ``p_values``: the most weight that may be as strange as a score whose p is at most ``alpha``.
+
+    It is negative if the pool is too small to rule anything out.
+    """
+    if amounts is None:
+        return _allowed_rows(size, alpha, delta)
+    own = np.maximum(amounts, np.finfo(float).tiny)
+    return _at_whole_numbers(alpha * (size + own) - own, size, alpha, None, amounts)
+
+
+@lru_cache(maxsize=4096)
+def _allowed_rows(size: float, alpha: float, delta: float | None) -> float:
+    most = alpha * (size + 1) - 1
+    if delta is not None:
+        low, high = -1.0, size
+        for _ in range(50):
+            most = (low + high) / 2
+            low, high = (most, high) if most < 0 or _p_of(np.array([most]), size, delta)[0] <= alpha else (low, most)
+    return float(_at_whole_numbers(np.array([most]), size, alpha, delta, None)[0])
+
+
+def _at_whole_numbers(most: Floats, size: float, alpha: float, delta: float | None, amounts: Floats | None) -> Floats:
+    """Rounding must not decide for a whole number of rows, so ``p_values`` itself is asked about the nearest."""
+    whole = np.maximum(np.rint(most), 0)
+    excluded = _p_of(whole, size, delta, amounts) <= alpha
+    return np.where(excluded, np.maximum(most, whole), np.minimum(most, np.nextafter(whole, -1)))
+
+
+def _p_of(weights: Floats, size: float, delta: float | None, amounts: Floats | None = None) -> Floats:
+    greater = weights[:, None]
+    return p_values(Ranks(greater, 0 * greater, np.full(greater.shape, size), greater), None, delta, amounts)[:, 0]
 
 
 def best_labels(p: Floats, scores: Floats) -> Ints:

@@ -117,6 +117,11 @@ class Sample:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def outcomes(self) -> Array:
+        """What is to be predicted: the targets, or else the labels."""
+        return self.labels if self.targets is None else self.targets
+
     def take(self, which: Array | slice) -> Self:
         taken: dict[str, Any] = {name: own[which] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
         return replace(self, rows=self.rows.take(which), **taken)

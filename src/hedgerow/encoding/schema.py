@@ -226,8 +226,7 @@ class Schema:
             return [next(found) if column.width else -1 for column in self.columns]
         if table.n_columns != self.n_columns:
             raise HedgerowError(
-                f"X has {table.n_columns} features, but ConformalForestClassifier is expecting "
-                f"{self.n_columns} features as input."
+                f"X has {table.n_columns} features, but hedgerow is expecting {self.n_columns} features as input."
             )
         return range(self.n_columns)
 

@@ -15,7 +15,6 @@ class TableEstimator:
     """An estimator that reads tables through the schema that it learnt in ``fit``."""
 
     schema_: Schema
-    classes_: Array
 
     @property
     def n_features_in_(self) -> int:

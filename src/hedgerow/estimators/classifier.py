@@ -1,31 +1,26 @@
 """The conformal classifier."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
-from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.pipeline import Pipeline
+from sklearn.base import ClassifierMixin
 
-from hedgerow.conformal.guarantees import Guarantee, check_delta, note_shortfalls
+from hedgerow.conformal.guarantees import Guarantee, note_shortfalls
 from hedgerow.conformal.pvalues import Alpha, class_alphas
 from hedgerow.conformal.schemes.base import Scheme
-from hedgerow.core.errors import require
+from hedgerow.core.errors import HedgerowError
 from hedgerow.core.rows import Rows
-from hedgerow.core.settings import yes_or_no
 from hedgerow.core.threads import count_threads
-from hedgerow.core.types import Array, Bools, Floats
+from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.encoding.frames import frame_like
-from hedgerow.estimators.base import TableEstimator
 from hedgerow.estimators.classes import class_ratio, wanted_columns
-from hedgerow.estimators.fitted import Fitted
-from hedgerow.estimators.fitting import Extras, fit_table
+from hedgerow.estimators.conformal import ConformalEstimator, as_model
+from hedgerow.estimators.fitted_classifier import FittedClassifier
 from hedgerow.estimators.prediction import Prediction
-from hedgerow.tables.atomic import FilePath
+from hedgerow.estimators.tasks import Classification
 
 
-class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ignore[misc]
+class ConformalForestClassifier(ClassifierMixin, ConformalEstimator[FittedClassifier]):  # type: ignore[misc]
     """Label sets that miss at most a share ``alpha`` of each class, on rows drawn like the training rows.
 
     Parameters
@@ -102,6 +97,8 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
     (0.02, 0.05)
     """
 
+    _task = Classification
+
     def __init__(
         self,
         forest: Any = None,
@@ -145,88 +142,13 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
         self.folds = folds
         self.check_feed = check_feed
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        groups: Any = None,
-        sample_weight: Any = None,
-        *,
-        review_chance: Any = None,
-        **fit_params: Any,
-    ) -> Self:
-        """Grow the forest and calibrate it.
-
-        Parameters
-        ----------
-        X : table
-            A pandas, polars or pyarrow frame, an array, a dict of columns or a sparse matrix. Text, dates and gaps are
-            fine.
-        y : array-like of shape (rows,)
-            Each row's true label.
-        groups : array-like of shape (rows,), optional
-            Rows that share a value stay on one side of every split, fold and bag.
-        sample_weight : array-like of shape (rows,), optional
-            Weights for growing, as in scikit-learn. They change no promise; ``weight`` does.
-        review_chance : float or array-like of shape (rows,), optional
-            Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
-        **fit_params : dict
-            Passed to the ``fit`` of another library's model.
-
-        Returns
-        -------
-        self
-        """
-        self.set_fitted(fit_table(self, X, y, Extras(groups, sample_weight, review_chance, fit_params))).metadata = {}
-        wanted_columns(self.classes_, self.class_ratio_, self.wanted)  # Refuses bad settings now.
-        note_shortfalls(self.guarantees(), self.smoothing)
-        return self
-
-    def add_calibration(self, X: Any, y: Any, groups: Any = None, *, review_chance: Any = None) -> Self:
-        """Add newly labelled rows without regrowing.
-
-        They must be drawn like future rows. Rows and groups that the model has seen are skipped, with a note.
-
-        Parameters
-        ----------
-        X : table
-            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
-        y : array-like of shape (rows,)
-            Each row's true label.
-        groups : array-like of shape (rows,), optional
-            Rows that share a value, such as those of one customer, count as one.
-        review_chance : float or array-like of shape (rows,), optional
-            Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
-
-        Returns
-        -------
-        self
-        """
-        sample = self.fitted_.sample(X, y, groups, review_chance)
-        return self.set_fitted(self.fitted_.calibrated_on(sample, False, self.alphas(), count_threads(self.n_jobs)))
-
-    def set_fitted(self, fitted: Fitted) -> Self:
-        """Take over a fitted state, such as a changed copy of ``fitted_``."""
-        self._fitted, self.schema_, self.classes_ = fitted, fitted.schema, fitted.classes
-        self.calibration_, self.class_counts_ = fitted.calibration, fitted.class_counts
-        return self
+    @property
+    def classes_(self) -> Array:
+        return self.fitted_.classes
 
     @property
-    def fitted_(self) -> Fitted:
-        self._require_fitted()
-        if self._fitted.checks_feed is not self.check_feed:
-            self._fitted = replace(self._fitted, checks_feed=yes_or_no("check_feed", self.check_feed))
-        return self._fitted
-
-    @property
-    def metadata(self) -> dict[str, str]:
-        self._require_fitted()
-        return self._metadata
-
-    @metadata.setter
-    def metadata(self, notes: dict[str, str]) -> None:
-        self._require_fitted()
-        self._metadata = dict(notes)
+    def class_counts_(self) -> Ints:
+        return self.fitted_.class_counts
 
     @property
     def class_ratio_(self) -> Floats:
@@ -239,20 +161,6 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
     @property
     def guarantees_(self) -> dict[Any, Guarantee]:
         return self.guarantees()
-
-    def guarantees(self, alpha: Alpha | None = None) -> dict[Any, Guarantee]:
-        """What is promised for each label at level ``alpha``, by default the model's own.
-
-        Parameters
-        ----------
-        alpha : float or mapping, optional
-            The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
-
-        Returns
-        -------
-        dict of label to Guarantee
-        """
-        return self.fitted_.guarantees(self.alphas(alpha), self._delta())
 
     def alphas(self, alpha: Alpha | None = None) -> Floats:
         """The level of each class. Classes that a mapping does not name keep the model's own.
@@ -355,43 +263,14 @@ class ConformalForestClassifier(ClassifierMixin, TableEstimator, BaseEstimator):
             note_shortfalls(self.guarantees(alpha), self.smoothing)
         return self.fitted_.assess(rows, alphas, self.smoothing, self._delta(), count_threads(self.n_jobs))
 
-    def save(self, path: FilePath) -> None:
-        """Write the model to one file, whole or not at all.
-
-        Parameters
-        ----------
-        path : str or path
-            The file.
-        """
-        from hedgerow.modelfile import save
-
-        save(self, path)
-
-    def _delta(self) -> float | None:
-        calibration, weighted = self.calibration_, self.fitted_.roles.weight is not None
-        return check_delta(self.delta, self.smoothing, calibration.scoring.measure, calibration.schemes, weighted)
+    def _after_fit(self) -> None:
+        wanted_columns(self.classes_, self.class_ratio_, self.wanted)  # Refuses bad settings now.
+        note_shortfalls(self.guarantees(), self.smoothing)
 
 
 def as_classifier(estimator: Any, *, by_rows: bool = False) -> ConformalForestClassifier:
-    """The fitted classifier that a pipeline or a search ends in, set to pass tables through the steps before it.
-
-    With ``by_rows``, its p-values count rows even if it was fitted with a ``weight``.
-    """
-    model, steps = estimator, []
-    while not isinstance(model, ConformalForestClassifier):
-        if isinstance(model, Pipeline):
-            # imbalanced-learn's samplers act only while fitting.
-            steps += [
-                step for _, step in model.steps[:-1] if hasattr(step, "transform") and not hasattr(step, "fit_resample")
-            ]
-            model = model.steps[-1][1]
-        else:
-            wanted = "a ConformalForestClassifier, or a Pipeline that ends in one"
-            require(hasattr(model, "best_estimator_"), f"this needs {wanted}, not {type(model).__name__}")
-            model = model.best_estimator_
-    fitted = model.fitted_
-    if steps:
-        fitted = replace(fitted, steps=steps)
-    if by_rows and fitted.weight is not None:
-        fitted = replace(fitted, roles=replace(fitted.roles, weight=None))
-    return model if fitted is model.fitted_ else copy(model).set_fitted(fitted)
+    """``as_model`` for a tool that has a meaning only for classes."""
+    model = as_model(estimator, by_rows=by_rows)
+    if not isinstance(model, ConformalForestClassifier):
+        raise HedgerowError("This is for classes, and the model is a regressor: it predicts a quantity.")
+    return model

@@ -1,4 +1,4 @@
-"""All that a fitted model knows. The tools, Dask and the model file work through this."""
+"""What fitted models of both kinds know. The tools, Dask and the model file work through this."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,8 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from hedgerow.conformal.guarantees import Guarantee, guarantees
-from hedgerow.conformal.measures import resolve_measure
-from hedgerow.conformal.pvalues import p_values
 from hedgerow.conformal.schemes import find_scheme
 from hedgerow.conformal.schemes.base import Calibration
 from hedgerow.conformal.schemes.choosing import pool_keys
@@ -17,20 +15,17 @@ from hedgerow.conformal.schemes.stages import Staged
 from hedgerow.conformal.units.seen import Seen, SeenRowsError
 from hedgerow.conformal.units.weights import each_group_once, few_groups
 from hedgerow.core.errors import HedgerowError, RowsWarning, collected_notes, note, require, rows_from
-from hedgerow.core.hashing import uniform_draws
 from hedgerow.core.parts import Layout, Part, expect
 from hedgerow.core.rows import Rows, Sample
-from hedgerow.core.settings import MAX_CLASSES
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.feed import FEWEST_ROWS, FeedCheck
 from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.ordering import date_features, last_dates
-from hedgerow.estimators.prediction import Prediction
 from hedgerow.estimators.roles import Roles, Segments, column_of
-from hedgerow.estimators.samples import independent_rows, labelled_sample, only_new, partial_codes, picking_shown
-from hedgerow.models.precomputed import GivenScores
+from hedgerow.estimators.samples import independent_rows, labelled_sample, only_new
+from hedgerow.models.precomputed import Given
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,8 @@ class Fitted(Part):
     """The rows that have ``trained`` the model are told from those that have only ``calibrated`` it.
 
     ``class_ratio`` is fixed at ``fit``, while ``class_counts`` follows every update. ``last_dates`` has the latest
-    training value of each column of dates, in a model that was fitted without time.
+    training value of each column of dates, in a model that was fitted without time. A regressor's rows are all of one
+    class.
     """
 
     schema: Schema
@@ -56,8 +52,6 @@ class Fitted(Part):
     profile: Profile | None = None
     # Follows the estimator's ``check_feed``.
     checks_feed: bool = True
-    # Whether ties are broken by a row's values as float32, so that their type does not matter.
-    rounds_draws: bool = False
     # The fitted steps of a user's pipeline, which a table passes through first.
     steps: Any = None
 
@@ -75,10 +69,10 @@ class Fitted(Part):
         return None if self.roles.weight is None else self.schema.feature_names[self.roles.weight]
 
     @cached_property
-    def precomputed(self) -> GivenScores | None:
+    def precomputed(self) -> Given | None:
         """How the table's own scores are read, if the model has no forest."""
         predictor = self.calibration.stages[0].predictor if isinstance(self.calibration, Staged) else None
-        return predictor if isinstance(predictor, GivenScores) else None
+        return predictor if isinstance(predictor, Given) else None
 
     def transformed(self, X: Any) -> Any:
         """A table as the schema expects it."""
@@ -94,7 +88,7 @@ class Fitted(Part):
         def answers(matrix: Floats) -> Floats:
             rows = replace(self.roles, weight=None).assign(Rows(matrix, self.schema.categorical), self.schema)
             with collected_notes():
-                return self.assess(rows, self.class_ratio, False, None, 1).p
+                return self._answers(rows)
 
         can_ask = self.schema.strict and not self.precomputed and not self.calibration.keeps_rows
         weight = () if self.roles.weight is None else (self.roles.weight,)
@@ -120,9 +114,9 @@ class Fitted(Part):
         table = self.transformed(X)
         groups, rows = self.groups_in(table) if groups is None else groups, self._checked(table, feed)
         with rows_from(table.state.rows_before if isinstance(table, Table) else 0):
-            labels = partial_codes(self.classes, y)
+            labels, targets = self.outcomes(y)
         sample = labelled_sample(self.schema, rows, labels, len(self.classes), groups, review_chance)
-        return replace(sample, rows=self.roles.assign(rows, self.schema))
+        return replace(sample, rows=self.roles.assign(rows, self.schema), targets=targets)
 
     def groups_in(self, X: Any) -> Any:
         """The table's column of groups, if the model names one and the table has it."""
@@ -144,19 +138,8 @@ class Fitted(Part):
         """
         given = only_new(sample, [self.trained] if afresh else [self.trained, self.calibrated], needed=afresh)
         sample = given if self.precomputed or not len(given) else independent_rows(self.schema, given, self.classes)
-        if sample.label_weights is None and not self.calibration.keeps_rows:
-            some = sample.take(slice(None, None, 1 + len(sample) // 2000))
-            with collected_notes():
-                p = self.assess(replace(some.rows, all_amounts=None), self.class_ratio, False, None, threads).p
-            if picking := self.picking_shown(p, some.labels):
-                raise HedgerowError(picking)
+        self._refuse_picked(sample, threads)
         return given, sample
-
-    def picking_shown(self, p: Floats, labels: Ints) -> str | None:
-        """A sentence, if labelled rows with these p-values were picked by their scores."""
-        commonest = int(self.class_ratio.argmax())
-        pool = 0 if self.calibration.scoring.mixes_classes else self.calibration.class_sizes()[:, commonest].sum()
-        return picking_shown(p[labels == commonest, commonest], max(1, pool), self.classes.tolist()[commonest])
 
     def note_if_seen(self, sample: Sample) -> None:
         """Say so if many of some test rows are not new. A few repeats are a part of most real tables."""
@@ -193,7 +176,7 @@ class Fitted(Part):
                 sample, pool_keys(sample, scoring), whole, np.random.default_rng([self.seed, len(sample)])
             )
         return replace(
-            self,
+            self._with_outcomes(sample, afresh),
             calibration=(self.calibration.afresh if afresh else self.calibration.extend)(sample, self.seed, threads),
             class_counts=given.class_sizes() + (0 if afresh else self.class_counts),
             grouped=grouped if afresh else self.grouped,
@@ -209,27 +192,20 @@ class Fitted(Part):
         terms = {"delta": delta, "weight": self.weight, "grouped": self.grouped, "ordered": self.ordered}
         return guarantees(self.calibration, self.segments.names, alphas, self.few_groups, **terms)
 
-    def assess(self, rows: Rows, alphas: Floats, smoothing: bool, delta: float | None, threads: int) -> Prediction:
-        classes = len(self.classes)
-        p, scores = np.empty((2, len(rows), classes))
-        plain_p = np.empty_like(p) if smoothing else p
+    def outcomes(self, y: Any) -> tuple[Ints, Floats | None]:
+        """Each row's class number, which is -1 for a blank; and its target, if that is a quantity."""
+        raise NotImplementedError
 
-        def fill(block: slice) -> None:
-            part = rows.take(block)
-            ranks = self.calibration.rank(part)
-            plain_p[block], scores[block] = p_values(ranks, None, delta, part.amounts), ranks.score
-            if smoothing:
-                draws = np.where(
-                    ranks.size > 0,
-                    uniform_draws(_as_float32(part) if self.rounds_draws else part, classes, self.seed),
-                    1,
-                )
-                p[block] = p_values(ranks, draws, None, part.amounts)
+    def _answers(self, rows: Rows) -> Floats:
+        """Numbers whose means move by 0.2 or more with any column that the model relies on."""
+        raise NotImplementedError
 
-        self.segments.note_unknown(rows, "their sets hold every label")
-        self.calibration.in_blocks(fill, len(rows), threads, "Scoring")
-        segments = rows.segments if self.segments.features else None
-        return Prediction(self.classes, p, scores, alphas, segments, rows.amounts, plain_p if smoothing else None)
+    def _refuse_picked(self, sample: Sample, threads: int) -> None:
+        """Raise if the rows show that they were picked for a label by what the model said of them."""
+
+    def _with_outcomes(self, sample: Sample, afresh: bool) -> Self:
+        """This model with whatever else it learns from new calibration rows."""
+        return self
 
     @cached_property
     def _dates(self) -> list[int]:
@@ -257,8 +233,7 @@ class Fitted(Part):
         classes = self.classes
         self.schema.check()
         require(self.schema.strict, "the schema is for another library's model")
-        require(classes.ndim == 1 and 2 <= len(classes) <= MAX_CLASSES, "the number of classes is out of range")
-        require(len(set(classes.tolist())) == len(set(map(str, classes))) == len(classes), "a class is repeated")
+        require(classes.ndim == 1, "the classes are not a list")
         expect("class counts", self.class_counts, "int64", classes.shape, 2**50)
         expect("class ratio", self.class_ratio, "float64", classes.shape, 2)
         if self.few_groups is not None:
@@ -277,9 +252,3 @@ class Fitted(Part):
         self.calibration.check(layout)
         for name in self.calibration.schemes:
             find_scheme(name)
-        resolve_measure(self.calibration.scoring.measure)
-
-
-def _as_float32(rows: Rows) -> Rows:
-    with np.errstate(over="ignore"):
-        return Rows(rows.values().astype(np.float32).astype(np.float64), rows.categorical)

@@ -2,15 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow.conformal.guarantees import check_delta
-from hedgerow.conformal.measures import resolve_measure
-from hedgerow.conformal.measures.votes import APS, GivenScore, Probability
-from hedgerow.conformal.pools.base import Scoring
-from hedgerow.conformal.pvalues import class_alphas
 from hedgerow.conformal.schemes import calibrate, find_scheme
 from hedgerow.conformal.schemes.base import Plan, Scheme
 from hedgerow.conformal.schemes.choosing import at_most, pool_keys
@@ -18,24 +13,20 @@ from hedgerow.conformal.units.seen import Seen
 from hedgerow.conformal.units.weights import each_group_once, few_groups
 from hedgerow.core.errors import note, require
 from hedgerow.core.rows import Sample
-from hedgerow.core.settings import check_level, choice, whole_number
+from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import count_threads
-from hedgerow.encoding.containers import view
+from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.frames import take_rows
 from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.base import draw_seed, require_same_length
 from hedgerow.estimators.fitted import Fitted
-from hedgerow.estimators.learners import Columns, Prepared, frozen_model, prepare, reads_any_input
+from hedgerow.estimators.learners import Columns, Task, frozen_model, prepare, reads_any_input
 from hedgerow.estimators.ordering import find_order, is_dated, last_dates, table_times, times_of
-from hedgerow.estimators.precomputed import note_if_reversed
 from hedgerow.estimators.roles import Roles, Segments, column_of, growing_weights, named_columns, number_feature
 from hedgerow.estimators.samples import independent_rows, labelled_sample, only_new, with_stamps
-from hedgerow.models.base import FrozenLearner
-from hedgerow.models.precomputed import GivenScores
-
-if TYPE_CHECKING:
-    from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.models.base import FrozenLearner, Learner
+from hedgerow.models.precomputed import Given
 
 CONDITIONALS = ("class", "marginal", "clustered")
 _FEWEST_BAGGED_GROUPS = 40
@@ -50,34 +41,25 @@ class Extras(NamedTuple):
     fit_params: Mapping[str, Any] = {}
 
 
-def fit_table(settings: "ConformalForestClassifier", X: Any, y: Any, extras: Extras) -> Fitted:
-    scheme, measure = find_scheme(settings.calibration), resolve_measure(settings.measure)
+def fit_table(settings: Any, kind: type[Task], X: Any, y: Any, extras: Extras) -> Fitted:
+    scheme, folds = find_scheme(settings.calibration), whole_number("folds", settings.folds, 2, 100)
     seed, threads = draw_seed(settings.random_state), count_threads(settings.n_jobs)
-    conditional = choice("conditional", settings.conditional, CONDITIONALS)
-    holdout, folds = check_level(settings.holdout, "holdout"), whole_number("folds", settings.folds, 2, 100)
-    delta = check_delta(settings.delta, settings.smoothing, measure, weighted=settings.weight is not None)
+    table = view(X, allow_one_column=reads_any_input(settings.forest) or settings.preprocess is not None)
+    task = kind(settings, y)
+    classes, labels, delta = task.classes, task.labels, task.delta
 
-    (learner, schema, classes, labels), roles, given = _read(settings, X, y, extras, scheme, conditional, seed)
-    scores = learner.predictor if isinstance(learner, FrozenLearner) else None
-    if isinstance(scores, GivenScores):
-        # Equal scores are ties, and say nothing about copies.
-        sample = given
-        learner = FrozenLearner(scores.fitted_to(sample.rows, isinstance(measure, APS)))
-        measure = GivenScore() if type(measure) is Probability else measure
-        note_if_reversed(scores, sample, classes)
-    else:
+    learner, schema, roles, given = _read(settings, table, task, extras, scheme, seed)
+    # Equal scores are ties, and say nothing about copies.
+    scores, sample = isinstance(learner, FrozenLearner) and isinstance(learner.predictor, Given), given
+    if not scores:
         given = only_new(given, [getattr(frozen_model(settings.forest), "seen_", None)], needed=True)
         sample = independent_rows(schema, given, classes)
-    seen, class_counts = (
-        Seen.of(given, sample, scores=isinstance(scores, GivenScores)),
-        np.bincount(labels, None, len(classes)),
-    )
+    seen, class_counts = Seen.of(given, sample, scores=scores), np.bincount(labels, None, len(classes))
     # The class ratio of what the table stands for, whichever rows were copied, left unlabelled or thinned out.
     ratio = np.bincount(sample.labels, sample.label_weights, len(classes)) * class_counts / given.class_sizes().clip(1)
 
-    clusters = np.zeros(len(classes), np.int64) if conditional == "clustered" else None
-    scoring, few = Scoring(measure, conditional == "marginal", classes, clusters, seed), None
-    alphas, random = class_alphas(settings.alpha, classes), np.random.default_rng([seed, 7])
+    (learner, scoring), few = task.scored(learner, sample, seed), None
+    alphas, random = task.alphas, np.random.default_rng([seed, 7])
     if sample.groups is not None:
         # Who asks for held-out rows asks for a proof, and gets one.
         proven = delta is not None or scheme.name == "split"
@@ -89,23 +71,24 @@ def fit_table(settings: "ConformalForestClassifier", X: Any, y: Any, extras: Ext
         if not learner.frozen and schema.strict:
             roles, sample = replace(roles, hidden=hidden), replace(sample, rows=sample.rows.without(hidden))
 
+    holdout = task.holdout(sample)
     plan = Plan(learner, scoring, len(roles.segments), holdout, folds, delta is not None, seed, threads, only_few)
     undated = settings.time is None and sample.times is None
     trained = getattr(frozen_model(settings.forest), "seen_", None) if learner.frozen else seen
-    return Fitted(
-        schema, roles, calibrate(scheme, plan, sample), class_counts, seed, sample.groups is not None,
-        class_ratio=ratio / ratio.sum(), few_groups=few, ordered=sample.times is not None,
-        trained=trained, calibrated=seen if learner.frozen else None,
-        last_dates=last_dates(schema, given.rows) if undated else None,
-        profile=Profile.learn(schema, given), rounds_draws=True,
-    )  # fmt: skip
+    shared = {
+        "schema": schema, "roles": roles, "calibration": calibrate(scheme, plan, sample), "seed": seed,
+        "class_counts": class_counts, "class_ratio": ratio / ratio.sum(),
+        "grouped": sample.groups is not None, "few_groups": few, "ordered": sample.times is not None,
+        "trained": trained, "calibrated": seen if learner.frozen else None,
+        "last_dates": last_dates(schema, given.rows) if undated else None, "profile": Profile.learn(schema, given),
+    }  # fmt: skip
+    return task.fitted(sample, shared)
 
 
 def _read(
-    settings: "ConformalForestClassifier", X: Any, y: Any, extras: Extras, scheme: Scheme, conditional: str, seed: int
-) -> tuple[Prepared, Roles, Sample]:
+    settings: Any, table: Table, task: Task, extras: Extras, scheme: Scheme, seed: int
+) -> tuple[Learner, Schema, Roles, Sample]:
     """Learn how to read the table, and encode the rows that will be used."""
-    table = view(X, allow_one_column=reads_any_input(settings.forest) or settings.preprocess is not None)
     segmenting = named_columns("segments", settings.segments, table)
     weighing = named_columns("weight", settings.weight, table, most=1)
     timing = named_columns("time", None if settings.time is False else settings.time, table, most=1)
@@ -118,9 +101,10 @@ def _read(
     teaches = timing and not reads_any_input(settings.forest) and is_dated(table, timing[0])
     read = [*segmenting, *weighing, *(timing if teaches else ())]
     columns = Columns(read, [column for column in (*grouping, *timing) if column not in read])
-    prepared = prepare(settings.forest, settings.preprocess, table, y, scheme.regrows, columns, extras.fit_params)
-    learner, schema, classes, labels = prepared
-    class_alphas(settings.alpha, classes)
+    learner, schema = prepare(
+        settings.forest, settings.preprocess, table, task, scheme.regrows, columns, extras.fit_params
+    )
+    classes, labels = task.classes, task.labels
     require_same_length(table.n_rows, y=labels)
     weights = growing_weights(extras.sample_weight, table.n_rows)
     require(
@@ -129,21 +113,21 @@ def _read(
     )
     kept: Any = slice(None)
     # Thinning would lose small groups and segments, and change the mix of classes in a shared pool.
-    plain = conditional == "class" and not segmenting and groups is None and extras.review_chance is None
+    plain = task.conditional == "class" and not segmenting and groups is None and extras.review_chance is None
     if plain and learner.enough_rows and np.bincount(labels).max() > learner.enough_rows:
         kept = at_most(labels, learner.enough_rows, len(classes), np.random.default_rng([seed, 2]))
         table = take_rows(table, kept)
-    rows = schema.rows(table)
+    rows, targets = schema.rows(table), None if task.targets is None else task.targets[kept]
     # A frozen forest of ours knows its training rows by its own schema.
     if schema is not getattr(frozen_model(settings.forest), "schema_", None):
-        schema = with_stamps(schema, rows, labels[kept])
+        schema = with_stamps(schema, rows, labels[kept] if targets is None else targets)
     weight = number_feature(schema, weighing[0]) if weighing else None
     roles = Roles(Segments.learn(segmenting, schema, table, rows), weight, groups=grouping[0] if grouping else None)
     sample = labelled_sample(
         schema, roles.assign(rows, schema), labels[kept], len(classes), groups, extras.review_chance
     )
     weights, times = (None if each is None else each[kept] for each in (weights, times))
-    return prepared._replace(schema=schema), roles, replace(sample, growing_weights=weights, times=times)
+    return learner, schema, roles, replace(sample, growing_weights=weights, times=times, targets=targets)
 
 
 def _in_time_order(sample: Sample, schema: Schema) -> tuple[Sample, tuple[int, ...]]:

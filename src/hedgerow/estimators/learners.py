@@ -1,8 +1,8 @@
 """From the user's ``forest`` to a learner, and the schema by which that reads tables."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -10,17 +10,20 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from hedgerow.conformal.pools.base import Scoring
 from hedgerow.core.errors import HedgerowError, collected_notes, require
-from hedgerow.core.types import Array, Ints
+from hedgerow.core.rows import Sample
+from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.containers import Table
 from hedgerow.encoding.frames import take_columns
 from hedgerow.encoding.names import column_position, find_positions, listed
 from hedgerow.encoding.schema import Schema
+from hedgerow.estimators.fitted import Fitted
 from hedgerow.estimators.local_clusters import LocalClusters
 from hedgerow.estimators.precomputed import Precomputed
 from hedgerow.estimators.random_forest import RandomForest
 from hedgerow.models.base import FrozenLearner, Learner, Predictor
-from hedgerow.models.external import ExternalLearner, ExternalModel, encodes_itself
+from hedgerow.models.external import encodes_itself
 from hedgerow.models.preprocessed import PreprocessedLearner, preprocessing_steps
 from hedgerow.models.trees.learners import DefaultLearner
 from hedgerow.tables.labels import label_codes, learn_labels
@@ -33,11 +36,48 @@ class Columns(NamedTuple):
     unused: Sequence[str | int] = ()
 
 
-class Prepared(NamedTuple):
-    learner: Learner
-    schema: Schema
+class Task:
+    """What ``fit`` has read of the settings and of ``y``, and the steps that depend on the kind of target.
+
+    A quantity has ``targets``, and all its rows are of one class.
+    """
+
+    kind: ClassVar[str]
+    own_forests: ClassVar[str]
+
     classes: Array
     labels: Ints
+    alphas: Floats
+    delta: float | None
+    targets: Floats | None = None
+    conditional = "class"
+
+    def __init__(self, settings: Any, y: Any) -> None:
+        raise NotImplementedError
+
+    def external(self, estimator: Any, fit_params: Mapping[str, Any]) -> Learner:
+        """What fits copies of another library's estimator."""
+        raise NotImplementedError
+
+    def adopted(self, estimator: Any, hidden: tuple[int, ...]) -> Predictor:
+        """Another library's fitted estimator, which must not see the ``hidden`` columns."""
+        raise NotImplementedError
+
+    def given(self, columns: Precomputed, schema: Schema, others: Collection[int]) -> Predictor:
+        """What reads a model's output from the table. The columns at ``others`` have another role."""
+        raise NotImplementedError
+
+    def scored(self, learner: Learner, sample: Sample, seed: int) -> tuple[Learner, Scoring]:
+        """The learner as the measure needs it, and how its output is scored."""
+        raise NotImplementedError
+
+    def holdout(self, sample: Sample) -> float:
+        """The share of rows to hold out, where any are."""
+        raise NotImplementedError
+
+    def fitted(self, sample: Sample, shared: dict[str, Any]) -> Fitted:
+        """The fitted state, from the fields that both kinds have."""
+        raise NotImplementedError
 
 
 def is_precomputed(forest: Any) -> bool:
@@ -49,7 +89,7 @@ def reads_any_input(forest: Any) -> bool:
     return (
         is_precomputed(forest)
         or frozen_model(forest) is not None
-        or (_is_classifier(forest) and encodes_itself(forest))
+        or (is_kind(forest, "classifier", "regressor", None) and encodes_itself(forest))
     )
 
 
@@ -60,20 +100,25 @@ def frozen_model(forest: Any) -> Any:
     return forest if _gives_scores(forest) and not hasattr(forest, "fit") else None
 
 
+def require_fitted(frozen: Any) -> bool:
+    """Refuse a scikit-learn estimator that is not fitted, and return whether it is such an estimator at all."""
+    if not (hasattr(frozen, "fit") and hasattr(frozen, "__sklearn_tags__")):
+        return False
+    try:
+        check_is_fitted(frozen)
+    except NotFittedError:
+        name = type(frozen).__name__
+        raise HedgerowError(f"the frozen {name} is not fitted: fit it, or pass it without FrozenEstimator") from None
+    return True
+
+
 def class_labels(forest: Any, y: Any) -> tuple[Array, Ints]:
     """The classes, and each row's position among them. A frozen classifier's classes are its own."""
     frozen = frozen_model(forest)
     if frozen is None:
         return learn_labels(y)
     name, classes = type(frozen).__name__, getattr(frozen, "classes_", None)
-    if hasattr(frozen, "fit") and hasattr(frozen, "__sklearn_tags__"):
-        try:
-            check_is_fitted(frozen)
-        except NotFittedError:
-            raise HedgerowError(
-                f"the frozen {name} is not fitted: fit it, or pass it without FrozenEstimator"
-            ) from None
-    elif classes is None:
+    if not require_fitted(frozen) and classes is None:
         require(_gives_scores(frozen), f"a {name} cannot be frozen: it has neither predict_proba nor predict")
         return learn_labels(y)
     one_target = classes is not None and len(classes) >= 2 and not isinstance(classes[0], np.ndarray)
@@ -94,42 +139,36 @@ def prepare(
     forest: Any,
     preprocess: Any,
     table: Table,
-    y: Any,
+    task: Task,
     regrows: bool,
     columns: Columns,
     fit_params: Mapping[str, Any],
-) -> Prepared:
-    """What fits the models, how it reads tables, the classes, and each row's class number."""
-    (classes, labels), frozen = class_labels(forest, y), frozen_model(forest)
-    learner = own_learner(forest, classes, len(labels), regrows)
+) -> tuple[Learner, Schema]:
+    """What fits the models, and how it reads tables."""
+    learner, frozen = own_learner(forest, task.classes, len(task.labels), regrows), frozen_model(forest)
     external = learner is None and frozen is None and not is_precomputed(forest)
     require(external or not fit_params, f"fit has no parameter {listed(list(fit_params))} for this forest")
     if learner is None and not external:
         require(preprocess is None, "preprocess is fitted along with a model, and this one is frozen or precomputed")
         predictor, schema = (
-            _given_scores(forest, table, classes, columns)
-            if frozen is None
-            else _adopted(frozen, table, classes, columns)
+            _given_scores(forest, table, task, columns) if frozen is None else _adopted(frozen, table, task, columns)
         )
-        return Prepared(FrozenLearner(predictor), schema, classes, labels)
+        return FrozenLearner(predictor), schema
     if learner is None:
         require(
-            _is_classifier(forest),
-            f"forest={forest!r} is not allowed: give None, RandomForest(), LocalClusters(), 'precomputed' or a "
-            "classifier",
+            is_kind(forest, task.kind, None),
+            f"forest={forest!r} is not allowed: give None, {task.own_forests}, 'precomputed' or a {task.kind}",
         )
-        learner = ExternalLearner(forest, classes, fit_params, len(labels))
+        learner = task.external(forest, fit_params)
     strict = not (external and encodes_itself(forest))
     if preprocess is not None:
         by_row = fit_params or getattr(forest, "clusters", None) is not None
         require(not by_row, "preprocess cannot be combined with fit parameters or given clusters")
         learner, strict = PreprocessedLearner(preprocessing_steps(preprocess), learner, strict), False
-    return Prepared(
-        learner, Schema.learn(table, strict=strict, unused=columns.unused, keep=columns.read), classes, labels
-    )
+    return learner, Schema.learn(table, strict=strict, unused=columns.unused, keep=columns.read)
 
 
-def _given_scores(forest: Any, table: Table, classes: Array, columns: Columns) -> tuple[Predictor, Schema]:
+def _given_scores(forest: Any, table: Table, task: Task, columns: Columns) -> tuple[Predictor, Schema]:
     given = forest if isinstance(forest, Precomputed) else Precomputed()
     with collected_notes():  # Scores may all differ, and are no ids for that.
         named = list(given.columns.values()) if isinstance(given.columns, Mapping) else []
@@ -137,10 +176,10 @@ def _given_scores(forest: Any, table: Table, classes: Array, columns: Columns) -
         kept = [column_position(table.names, table.n_columns, column) for column in (*columns.read, *scores)]
         unused = sorted(set(range(table.n_columns)) - set(kept)) if named else columns.unused
         schema = Schema.learn(table, unused=unused, keep=kept)
-    return given.predictor(schema, classes, [schema.position_of(column) for column in columns.read]), schema
+    return task.given(given, schema, [schema.position_of(column) for column in columns.read]), schema
 
 
-def _adopted(frozen: Any, table: Table, classes: Array, columns: Columns) -> tuple[Predictor, Schema]:
+def _adopted(frozen: Any, table: Table, task: Task, columns: Columns) -> tuple[Predictor, Schema]:
     if isinstance(frozen, RandomForest):
         own = frozen.schema_
         if set(columns.read) <= {name for at in own.used for name in (at, own.name(at))} and (
@@ -152,17 +191,18 @@ def _adopted(frozen: Any, table: Table, classes: Array, columns: Columns) -> tup
     dropped = sorted(schema.position_of(column) for column in columns.unused)
     # The schema itself leaves out the unused columns, which moves the others up.
     hidden = tuple(at - sum(other < at for other in dropped) for at in hidden if at not in dropped)
-    return ExternalModel(frozen, None, np.arange(len(classes)), len(classes), hidden), schema
+    return task.adopted(frozen, hidden), schema
 
 
 def _gives_scores(model: Any) -> bool:
     return not isinstance(model, type) and (hasattr(model, "predict_proba") or hasattr(model, "predict"))
 
 
-def _is_classifier(forest: Any) -> bool:
+def is_kind(forest: Any, *kinds: str | None) -> bool:
+    """Whether ``forest`` is a scikit-learn estimator of one of these types."""
     needed = ("fit", "predict", "get_params", "__sklearn_tags__")
     estimator = not isinstance(forest, type) and all(hasattr(forest, name) for name in needed)
-    return estimator and get_tags(forest).estimator_type in ("classifier", None)
+    return estimator and get_tags(forest).estimator_type in kinds
 
 
 def _own_columns(estimator: Any, table: Table, roles: Sequence[str | int]) -> tuple[Any, tuple[int, ...]]:

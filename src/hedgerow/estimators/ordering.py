@@ -67,7 +67,11 @@ def table_times(sample: Sample, schema: Schema) -> Floats:
 
 
 def _sorted_by_class(sample: Sample) -> bool:
-    return bool(np.count_nonzero(np.diff(sample.labels)) < sample.n_classes)
+    """Whether one class follows another or, for a quantity, the targets only rise or only fall."""
+    steps = np.diff(sample.outcomes)
+    if sample.targets is not None:
+        return not ((steps > 0).any() and (steps < 0).any())
+    return bool(np.count_nonzero(steps) < sample.n_classes)
 
 
 def find_order(sample: Sample, schema: Schema, timed: bool) -> Order:
@@ -80,17 +84,22 @@ def find_order(sample: Sample, schema: Schema, timed: bool) -> Order:
     features = _searched_features(sample.rows)
     spaced = sample.take(slice(None, None, 1 + len(sample) // 1024))
     values = np.fmax(spaced.rows.columns(features), -np.inf)
-    keys = features[_sort_keys(values, sample.rows.categorical[features], spaced.labels)]
+    # A quantity is searched as one more column: a table may be sorted by it, and it may be all that follows time.
+    own = np.empty((len(spaced), 0)) if spaced.targets is None else spaced.targets[:, None]
+    categorical = np.append(sample.rows.categorical[features], np.zeros(own.shape[1], bool))
+    is_key, by_target = np.split(_sort_keys(np.hstack([values, own]), categorical, spaced.labels), [len(features)])
     running, calendar, dated = (kind[features] for kind in _time_features(schema, features))
-    is_key = np.isin(features, keys)
     by_time = (is_key & (running | dated)).any() or (is_key & calendar).sum() > 1
-    strict = _sorted_by_class(sample) or (is_key.any() and not by_time)
+    strict = _sorted_by_class(sample) or ((is_key.any() or by_target.any()) and not by_time)
     dependent = np.zeros(len(features), bool)
     for rows in largest_classes(sample):
         if len(rows) >= _FEWEST_ROWS:
             dependent |= _dependent(sample.rows.take(rows), features, bool(strict) and not timed)
     # A date's own parts follow the order of any table that is sorted by it.
     evidence = np.count_nonzero(dependent & ~dated & ~is_key)
+    if sample.targets is not None and len(sample) >= _FEWEST_ROWS and not by_target.any():
+        targets = Rows(sample.targets[:, None], np.zeros(1, bool))
+        evidence += _dependent(targets, np.zeros(1, np.int64), bool(strict) and not timed)[0]
     ordered = timed or evidence >= (max(2, len(features) // 5) if strict else 1) or (is_key & calendar).sum() > 1
     if not (ordered or by_time):
         return Order(False)

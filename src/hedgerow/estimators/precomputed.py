@@ -1,4 +1,4 @@
-"""Which column of a table holds which class's score."""
+"""Which column of a table holds which class's score, or which part of a prediction."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -17,7 +17,7 @@ from hedgerow.encoding.containers import Table
 from hedgerow.encoding.names import listed
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.roles import column_alone, number_feature
-from hedgerow.models.precomputed import GivenScores
+from hedgerow.models.precomputed import GivenEstimates, GivenScores
 from hedgerow.tables.labels import learn_labels
 
 
@@ -31,7 +31,9 @@ class Precomputed(BaseEstimator):  # type: ignore[misc]
     ----------
     columns : mapping of label to column, optional
         The column of each class's score, or of one of two. By default, ``X`` has a column for each class in sorted
-        order, or one for the second of two.
+        order, or one for the second of two. For a regressor the keys are "prediction", perhaps with "spread"; or two
+        quantiles, "lower" and "upper", perhaps with "prediction". By default, ``X`` is one column of predictions, or
+        has columns with those names.
 
     Examples
     --------
@@ -54,6 +56,20 @@ class Precomputed(BaseEstimator):  # type: ignore[misc]
         require(whole, _mismatch(len(features), classes))
         places = [features.get(label, min(features.values())) for label in range(len(classes))]
         return GivenScores(np.array(places), np.where(np.isin(range(len(classes)), list(features)), 1, -1))
+
+    def estimator(self, schema: Schema, others: Collection[int]) -> GivenEstimates:
+        """The same for a regressor."""
+        named: Any = self.columns
+        if named is None:
+            columns = sorted(set(schema.source_column.tolist()) - set(others))
+            by_name = label_columns([schema.name(column) for column in columns], GivenEstimates.PARTS)
+            named = dict(zip(["prediction"] if len(columns) == 1 else by_name or (), columns, strict=False))
+        require(
+            isinstance(named, Mapping) and set(named) in GivenEstimates.FORMS,
+            "Precomputed predictions are one column, or columns named 'prediction' and 'spread', or 'lower' and "
+            "'upper' with or without 'prediction'. Say which is which with Precomputed({'prediction': column, ...}).",
+        )
+        return GivenEstimates(np.array([number_feature(schema, column) for column in named.values()]), tuple(named))
 
     def _by_order(self, schema: Schema, classes: Array, others: Collection[int]) -> dict[Any, int]:
         """Columns in the order of the classes, unless each one's name holds a label, as in ``p_fraud``."""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,7 +12,76 @@ from hedgerow.core.types import Array, Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Prediction:
+class _ByRow:
+    """A result whose fields, but for the ``_SHARED`` ones, have an entry for each row."""
+
+    _SHARED: ClassVar[tuple[str, ...]]
+
+    def take(self, rows: Array | slice) -> Self:
+        return replace(self, **{name: values[rows] for name, values in self._by_row().items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One prediction from those of consecutive batches."""
+        return replace(
+            parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._by_row()}
+        )
+
+    def _by_row(self) -> dict[str, Any]:
+        return {name: own for name, own in vars(self).items() if own is not None and name not in self._SHARED}
+
+
+@dataclass(frozen=True)
+class Intervals(_ByRow):
+    """What a regressor says about some rows: the result of ``assess``.
+
+    Attributes
+    ----------
+    prediction, lower, upper : ndarray of shape (rows,)
+        The expected value, and the ends of the interval, which belong to it.
+    bounds : ndarray of shape (rows, 2)
+        The two ends side by side.
+    spreads : ndarray of shape (rows, 2)
+        How hard the model finds each row, below and above its prediction, before calibration.
+    alpha : float
+        The error level.
+    side : str
+        "both", "lower" or "upper".
+    segments, amounts : ndarray or None
+        Each row's segment number and amount, if the model has segments or a weight.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from hedgerow import ConformalForestRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = ConformalForestRegressor(calibration="split", random_state=0).fit(X[:400], y[:400])
+    >>> list(model.assess(X[400:]).columns())
+    ['prediction', 'lower', 'upper']
+    """
+
+    prediction: Floats
+    lower: Floats
+    upper: Floats
+    spreads: Floats
+    alpha: float
+    side: str = "both"
+    segments: Ints | None = None
+    amounts: Floats | None = None
+
+    _SHARED = ("alpha", "side")
+
+    @property
+    def bounds(self) -> Floats:
+        return np.array([self.lower, self.upper]).T
+
+    def columns(self) -> dict[str, Array]:
+        """The columns of ``predict_frame``."""
+        return {"prediction": self.prediction, "lower": self.lower, "upper": self.upper}
+
+
+@dataclass(frozen=True)
+class Prediction(_ByRow):
     """What a model says about some rows: the result of ``assess``.
 
     Attributes
@@ -47,18 +116,7 @@ class Prediction:
     amounts: Floats | None = None
     unsmoothed_p: Floats | None = None
 
-    def take(self, rows: Array | slice) -> Self:
-        return replace(self, **{name: values[rows] for name, values in self._by_row().items()})
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """One prediction from those of consecutive batches."""
-        return replace(
-            parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._by_row()}
-        )
-
-    def _by_row(self) -> dict[str, Any]:
-        return {name: own for name, own in vars(self).items() if own is not None and name not in ("classes", "alphas")}
+    _SHARED = ("classes", "alphas")
 
     @property
     def sets(self) -> Bools:

@@ -44,7 +44,7 @@ def labelled_sample(
     return Sample(rows, labels, n_classes, numbers, label_weights=weights, fingerprints=prints, group_keys=keys)
 
 
-def with_stamps(schema: Schema, rows: Rows, labels: Ints) -> Schema:
+def with_stamps(schema: Schema, rows: Rows, labels: Array) -> Schema:
     """The schema with its dates, numeric ids and names of batches marked, if the rest is enough to tell rows apart."""
     if rows.is_sparse or not ID_ROWS <= len(rows) == len(labels):
         return schema
@@ -75,7 +75,8 @@ def identifying(schema: Schema, rows: Rows) -> Rows:
 def independent_rows(schema: Schema, sample: Sample, classes: Array) -> Sample:
     """The sample without its copies. One that holds interpolated rows is refused, unless groups tie them together."""
     distinct = without_copies(replace(sample, rows=identifying(schema, sample.rows)))
-    if sample.groups is None:
+    # Rows on lines are a sign of resampling only if another class lacks them.
+    if sample.groups is None and sample.n_classes > 1:
         refuse_interpolated(distinct, classes)
     copies = sample.class_sizes() - distinct.class_sizes()
     if (copies > sample.class_sizes() / 4).any():
@@ -156,5 +157,10 @@ def partial_codes(classes: Array, y: Any) -> Ints:
         codes[known] = label_codes(classes, take_rows(y, known))
     except RowError as error:
         raise error.at(int(known[error.position])) from None
-    note(RowsWarning(len(mask) - len(known), "have a blank label, and count as not yet known."))
+    note_blanks(len(mask) - len(known), "label")
     return codes
+
+
+def note_blanks(rows: int, what: str) -> None:
+    if rows:
+        note(RowsWarning(rows, f"have a blank {what}, and count as not yet known."))

@@ -11,8 +11,11 @@ from hedgerow.core.errors import require
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array
 from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.conformal import ConformalEstimator
+from hedgerow.estimators.fitted_regressor import FittedRegressor
 from hedgerow.estimators.local_clusters import LocalClusters
 from hedgerow.estimators.random_forest import RandomForest
+from hedgerow.estimators.regressor import ConformalForestRegressor
 from hedgerow.modelfile.codec import build, encode, is_scalar, parse
 from hedgerow.modelfile.container import opened, write_container
 from hedgerow.modelfile.registry import SavedModel
@@ -20,7 +23,7 @@ from hedgerow.modelfile.upgrades import FORMAT_VERSION, upgraded
 from hedgerow.tables.atomic import FilePath
 
 
-def save(model: ConformalForestClassifier, path: FilePath) -> None:
+def save(model: ConformalEstimator[Any], path: FilePath) -> None:
     fitted, settings = model.fitted_, model.get_params(deep=False)
     for label in fitted.classes if fitted.classes.dtype == object else ():
         kind = type(label).__name__
@@ -35,7 +38,7 @@ def save(model: ConformalForestClassifier, path: FilePath) -> None:
     write_container(path, header | {"model": data}, arrays)
 
 
-def load(path: FilePath) -> ConformalForestClassifier:
+def load(path: FilePath) -> Any:
     """Read a model that ``save`` wrote. The file is checked in full, and no code in it is run.
 
     Parameters
@@ -45,8 +48,8 @@ def load(path: FilePath) -> ConformalForestClassifier:
 
     Returns
     -------
-    ConformalForestClassifier
-        The model, with the p-values that it had when it was saved, by this release or an earlier one.
+    ConformalForestClassifier or ConformalForestRegressor
+        The model, with the answers that it had when it was saved, by this release or an earlier one.
 
     Examples
     --------
@@ -60,7 +63,7 @@ def load(path: FilePath) -> ConformalForestClassifier:
     return load_with_version(path)[0]
 
 
-def load_with_version(path: FilePath) -> tuple[ConformalForestClassifier, int]:
+def load_with_version(path: FilePath) -> tuple[Any, int]:
     """The same, with the format version that the file has."""
     with opened(path, "model") as container:
         manifest = container.manifest()
@@ -69,11 +72,12 @@ def load_with_version(path: FilePath) -> tuple[ConformalForestClassifier, int]:
         return _restored(upgraded(manifest["model"], found, container.array)), found
 
 
-def _restored(records: Any) -> ConformalForestClassifier:
+def _restored(records: Any) -> Any:
     saved: SavedModel = build(records, SavedModel)
     saved.fitted.check()
-    model = ConformalForestClassifier(**saved.settings).set_fitted(saved.fitted)
-    model.metadata = saved.metadata
+    kind = ConformalForestRegressor if isinstance(saved.fitted, FittedRegressor) else ConformalForestClassifier
+    model: Any = kind(**saved.settings)
+    model.set_fitted(saved.fitted).metadata = saved.metadata
     # These check the settings that matter after fitting.
     model.guarantees()
     count_threads(model.n_jobs)

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from hedgerow.conformal.calibrator import Calibrator
+from hedgerow.conformal.limits import Limits
 from hedgerow.conformal.measures import MEASURES
+from hedgerow.conformal.measures.residuals import RESIDUALS
 from hedgerow.conformal.measures.votes import GivenScore
 from hedgerow.conformal.pools.base import Scoring
 from hedgerow.conformal.pools.neighbours import NeighbourPool
-from hedgerow.conformal.pools.paired import PairedPool, RescoredPool
+from hedgerow.conformal.pools.paired import PairedPool, PairedResiduals, RescoredPool
+from hedgerow.conformal.pools.residuals import ResidualScoring
 from hedgerow.conformal.pools.scores import ScorePool
 from hedgerow.conformal.pools.tallies import Tallies
 from hedgerow.conformal.schemes import SCHEMES
@@ -19,6 +22,8 @@ from hedgerow.encoding.column import Column
 from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.fitted import Fitted
+from hedgerow.estimators.fitted_classifier import FittedClassifier
+from hedgerow.estimators.fitted_regressor import FittedRegressor
 from hedgerow.estimators.local_clusters import LocalClusters
 from hedgerow.estimators.precomputed import Precomputed
 from hedgerow.estimators.random_forest import RandomForest
@@ -26,7 +31,8 @@ from hedgerow.estimators.roles import Roles, Segments
 from hedgerow.models.clustering import Router
 from hedgerow.models.features import PlainFeatures
 from hedgerow.models.local_clusters import LocalForests
-from hedgerow.models.precomputed import GivenScores
+from hedgerow.models.precomputed import GivenEstimates, GivenScores
+from hedgerow.models.similar import SimilarRows
 from hedgerow.models.trees.binning import Binning
 from hedgerow.models.trees.forest import ClassTrees
 from hedgerow.models.trees.learners import BreimanLearner
@@ -45,7 +51,9 @@ class SavedModel:
 
 PARTS: dict[str, type] = {
     "model": SavedModel,
-    "fitted": Fitted,
+    "fitted": FittedClassifier,
+    "fitted regressor": FittedRegressor,
+    "limits": Limits,
     "schema": Schema,
     "column": Column,
     "profile": Profile,
@@ -54,6 +62,7 @@ PARTS: dict[str, type] = {
     "seen": Seen,
     # Calibration
     "scoring": Scoring,
+    "residual scoring": ResidualScoring,
     "staged": Staged,
     "stage": Stage,
     "regrowing": Regrowing,
@@ -61,6 +70,7 @@ PARTS: dict[str, type] = {
     "calibrator": Calibrator,
     "score pool": ScorePool,
     "paired pool": PairedPool,
+    "paired residuals": PairedResiduals,
     "rescored pool": RescoredPool,
     "neighbour pool": NeighbourPool,
     "tallies": Tallies,
@@ -68,6 +78,8 @@ PARTS: dict[str, type] = {
     "trees": ClassTrees,
     "regression trees": RegressionTrees,
     "given scores": GivenScores,
+    "given estimates": GivenEstimates,
+    "similar rows": SimilarRows,
     "binning": Binning,
     "projections": Projections,
     "local forests": LocalForests,
@@ -80,6 +92,7 @@ PARTS: dict[str, type] = {
     "precomputed": Precomputed,
     "measure score": GivenScore,
     **{f"measure {name}": kind for name, kind in MEASURES.items()},
+    **{f"measure {name}": kind for name, kind in RESIDUALS.items()},
     **{f"scheme {name}": kind for name, kind in SCHEMES.items()},
 }
 TAGS = {kind: tag for tag, kind in PARTS.items()}

@@ -1,5 +1,6 @@
-"""Other libraries' classifiers, unfitted or frozen."""
+"""Other libraries' classifiers and regressors, unfitted or frozen."""
 
+import math
 import threading
 from collections.abc import Mapping
 from copy import deepcopy
@@ -30,28 +31,14 @@ _DIGITS = 13
 
 
 @dataclass(frozen=True)
-class ExternalModel(Predictor):
+class External(Predictor):
     """A fitted estimator. It reads ``features`` or, without them, the user's own table less its ``hidden`` columns."""
 
     estimator: Any
     features: PlainFeatures | None
-    columns: Ints
-    n_classes: int
-    hidden: tuple[int, ...] = ()
+    hidden: tuple[int, ...]
 
     brings_threads = True
-
-    def shares(self, rows: Rows, hard: bool) -> Floats:
-        name, shares = type(self.estimator).__name__, np.zeros((len(rows), self.n_classes))
-        with _one_at_a_time:
-            found = (vote_shares if hard else soft_shares)(self.estimator, self._input(rows))
-        found = np.asarray(found, np.float64).round(_DIGITS).reshape(len(rows), -1)
-        found = np.column_stack([1 - found, found]) if found.shape[1] == 1 < len(self.columns) else found
-        columns = found.shape[1]
-        require(columns == len(self.columns), f"{name} gives {columns} scores a row, for {len(self.columns)} classes")
-        shares[:, self.columns] = found
-        require(not np.isnan(shares).any(), f"{name} gave NaN for a class probability")
-        return shares
 
     def leaves(self, rows: Rows) -> Array:
         with _one_at_a_time:
@@ -72,16 +59,62 @@ class ExternalModel(Predictor):
 
 
 @dataclass(frozen=True)
-class ConstantModel(ExternalModel):
-    """One leaf, in place of an estimator that has one class or no feature to learn from, which most would refuse."""
+class ExternalRegressor(External):
+    """It predicts in units of ``unit``, and has no idea of spread."""
 
+    unit: float = 1.0
+
+    def estimates(self, rows: Rows) -> Floats:
+        name, estimates = type(self.estimator).__name__, np.full((len(rows), 3), self.unit)
+        with _one_at_a_time:
+            found = getattr(self.estimator, "inplace_predict", self.estimator.predict)(self._input(rows))
+        found = np.asarray(found).reshape(len(rows), -1)
+        require(found.shape[1] == 1 and found.dtype.kind in "biuf", f"{name} must predict one number for each row")
+        require(np.isfinite(found).all(), f"{name} gave a prediction that is NaN or infinite")
+        estimates[:, 0] *= found[:, 0]
+        return estimates
+
+
+@dataclass(frozen=True)
+class ExternalModel(External):
+    """A classifier, which knows the classes at ``columns``."""
+
+    columns: Ints
+    n_classes: int
+
+    def shares(self, rows: Rows, hard: bool) -> Floats:
+        name, shares = type(self.estimator).__name__, np.zeros((len(rows), self.n_classes))
+        with _one_at_a_time:
+            found = (vote_shares if hard else soft_shares)(self.estimator, self._input(rows))
+        found = np.asarray(found, np.float64).round(_DIGITS).reshape(len(rows), -1)
+        found = np.column_stack([1 - found, found]) if found.shape[1] == 1 < len(self.columns) else found
+        columns = found.shape[1]
+        require(columns == len(self.columns), f"{name} gives {columns} scores a row, for {len(self.columns)} classes")
+        shares[:, self.columns] = found
+        require(not np.isnan(shares).any(), f"{name} gave NaN for a class probability")
+        return shares
+
+
+@dataclass(frozen=True)
+class OneLeaf(External):
+    def leaves(self, rows: Rows) -> Array:
+        return np.zeros((len(rows), 1), np.uint32)
+
+
+@dataclass(frozen=True)
+class ConstantRegressor(OneLeaf):
+    value: float
+
+    def estimates(self, rows: Rows) -> Floats:
+        return np.tile([self.value, 1.0, 1.0], (len(rows), 1))
+
+
+@dataclass(frozen=True)
+class ConstantModel(OneLeaf, ExternalModel):
     def shares(self, rows: Rows, hard: bool) -> Floats:
         shares = np.zeros((len(rows), self.n_classes))
         shares[:, self.columns] = 1 / len(self.columns)
         return shares
-
-    def leaves(self, rows: Rows) -> Array:
-        return np.zeros((len(rows), 1), np.uint32)
 
 
 @dataclass(frozen=True)
@@ -89,34 +122,66 @@ class ExternalLearner(Learner):
     """Fits copies of an estimator. Any of ``fit_params`` with a value for each of ``n_rows`` is cut as they are."""
 
     estimator: Any
-    classes: Array
     fit_params: Mapping[str, Any]
     n_rows: int
 
     def grow(self, sample: Sample, seed: int, threads: int) -> Predictor:
         # CatBoost copies its list of categories, which scikit-learn's clone takes for a fault.
         estimator = (deepcopy if "catboost" in library_of(self.estimator) else clone)(self.estimator)
-        rows = sample.rows
         seeded(estimator, seed)
         features = None
-        if rows.original is None and not rows.is_sparse:
-            features = PlainFeatures.learn(rows, keep_gaps=get_tags(estimator).input_tags.allow_nan)
-        present, numbers = np.unique(sample.labels, return_inverse=True)
-        if len(present) < 2 or (features is not None and not features.width):
-            return ConstantModel(estimator, None, present, sample.n_classes)
-        # The user's labels keep settings such as class_weight meaningful, but XGBoost takes only 0, 1, 2...
-        by_number = self.classes.dtype.kind not in "biufU" or any("xgboost" in library_of(p) for p in _parts(estimator))
+        if sample.rows.original is None and not sample.rows.is_sparse:
+            features = PlainFeatures.learn(sample.rows, keep_gaps=get_tags(estimator).input_tags.allow_nan)
+        teaches = (sample.outcomes != sample.outcomes[:1]).any() and (features is None or features.width > 0)
+        return self._fitted(estimator, features, sample) if teaches else self._constant(sample)
+
+    def _fitted(self, estimator: Any, features: PlainFeatures | None, sample: Sample) -> Predictor:
+        raise NotImplementedError
+
+    def _constant(self, sample: Sample) -> Predictor:
+        """What stands in for an estimator that has one outcome or no feature to learn from, which most would refuse."""
+        raise NotImplementedError
+
+    def _fit(self, estimator: Any, features: PlainFeatures | None, sample: Sample, y: Array) -> Any:
         params = {
-            name: take_rows(value, rows.places()) if self._by_row(value) else value
+            name: take_rows(value, sample.rows.places()) if self._by_row(value) else value
             for name, value in self.fit_params.items()
         }
         if sample.growing_weights is not None:
             params[_weight_parameter(estimator)] = sample.growing_weights
-        estimator.fit(_model_input(rows, features), numbers if by_number else self.classes[sample.labels], **params)
-        return ExternalModel(estimator, features, present, sample.n_classes)
+        estimator.fit(_model_input(sample.rows, features), y, **params)
+        return estimator
 
     def _by_row(self, value: Any) -> bool:
         return (getattr(value, "shape", None) or (len(value) if isinstance(value, list) else None,))[0] == self.n_rows
+
+
+@dataclass(frozen=True)
+class ExternalClassifiers(ExternalLearner):
+    classes: Array
+
+    def _fitted(self, estimator: Any, features: PlainFeatures | None, sample: Sample) -> Predictor:
+        present, numbers = np.unique(sample.labels, return_inverse=True)
+        # The user's labels keep settings such as class_weight meaningful, but XGBoost takes only 0, 1, 2...
+        by_number = self.classes.dtype.kind not in "biufU" or any("xgboost" in library_of(p) for p in _parts(estimator))
+        y = numbers if by_number else self.classes[sample.labels]
+        return ExternalModel(self._fit(estimator, features, sample, y), features, (), present, sample.n_classes)
+
+    def _constant(self, sample: Sample) -> Predictor:
+        return ConstantModel(self.estimator, None, (), np.unique(sample.labels), sample.n_classes)
+
+
+@dataclass(frozen=True)
+class ExternalRegressors(ExternalLearner):
+    def _fitted(self, estimator: Any, features: PlainFeatures | None, sample: Sample) -> Predictor:
+        # Other libraries square the targets, often as float32, and take a tiny variance for none.
+        largest = float(np.abs(sample.outcomes).max())
+        unit = 1.0 if 1e-6 < largest < 1e15 else 2.0 ** math.frexp(largest)[1]
+        return ExternalRegressor(self._fit(estimator, features, sample, sample.outcomes / unit), features, (), unit)
+
+    def _constant(self, sample: Sample) -> Predictor:
+        first = sample.outcomes[0]
+        return ConstantRegressor(self.estimator, None, (), float(first + (sample.outcomes - first).mean()))
 
 
 def _weight_parameter(estimator: Any) -> str:

@@ -28,6 +28,9 @@ class Preprocessed(Predictor):
     def shares(self, rows: Rows, hard: bool) -> Floats:
         return self.inner.shares(self._transformed(rows), hard)
 
+    def estimates(self, rows: Rows) -> Floats:
+        return self.inner.estimates(self._transformed(rows))
+
     def leaves(self, rows: Rows) -> Array:
         return self.inner.leaves(self._transformed(rows))
 
@@ -52,10 +55,11 @@ class PreprocessedLearner(Learner):
         for step in (seeded(clone(each), seed) for each in self.steps):
             if hasattr(step, "fit_resample"):
                 require(sample.growing_weights is None, f"{type(step).__name__} cannot be combined with sample_weight")
+                require(sample.targets is None, f"{type(step).__name__} resamples classes, and a quantity has none")
                 table, labels = step.fit_resample(table, sample.labels)
                 sample = Sample(sample.rows, np.asarray(labels), sample.n_classes)
             else:
-                table = step.fit_transform(table, sample.labels)
+                table = step.fit_transform(table, sample.outcomes)
                 fitted.append(step)
         with collected_notes():
             schema = Schema.learn(table, strict=self.strict)

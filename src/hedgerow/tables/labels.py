@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _CONTINUOUS = "Unknown label type: continuous. The target looks like a quantity, not a class"
-_FIX = "choose another target, or group its values into classes."
+_FIX = "use ConformalForestRegressor, choose another target, or group its values into classes."
 # Three zeros may be a thousand.
 _WHOLE = re.compile(r"\+?(-?\d+)(?:[.,](?:0{1,2}|0{4,}))?")
 _BLOCK_ROWS = 1_000_000
@@ -134,23 +134,29 @@ def _respelt_wholes(texts: list[str]) -> dict[str, str]:
 
 
 def _single_column(values: Any, name: str) -> Cells:
+    values = one_column(values, name)
+    kind = getattr(values, "dtype", None)
+    # As features these become plain numbers and times, but a label must come back as it was given.
+    as_given = getattr(kind, "tz", None) is not None or getattr(kind, "kind", None) == "m"
+    return cells_of(list(values) if as_given else values)
+
+
+def one_column(values: Any, name: str) -> Any:
+    """``values`` as a series or a flat array."""
     require(not is_sparse(values), f"{name} should be a 1d array, not a sparse matrix.")
     if is_from("polars", values, "Series") or is_from("pyarrow", values, "Array", "ChunkedArray"):
-        return cells_of(values)
+        return values
     if not hasattr(values, "shape"):
         values = np.asarray(values) if hasattr(values, "__array__") else np.array(values, dtype=object)
     shape = tuple(values.shape)
     if len(shape) == 1:
-        # As features these become plain numbers and times, but a label must come back as it was given.
-        if getattr(values.dtype, "tz", None) is not None or values.dtype.kind == "m":
-            return cells_of(list(values))
-        return cells_of(values)
+        return values
     require(shape[1:] == (1,), f"{name} should be a 1d array, got an array of shape {shape} instead.")
     from sklearn.exceptions import DataConversionWarning
 
     message = f"A column-vector {name} was passed when a 1d array was expected. Change its shape to (n_samples,)."
-    warnings.warn(message, DataConversionWarning, stacklevel=4)
-    return view(values).cells(0)
+    warnings.warn(message, DataConversionWarning, stacklevel=5)
+    return view(values).column(0)
 
 
 def _complete(cells: Cells, what: str) -> Distinct:

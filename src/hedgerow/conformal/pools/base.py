@@ -12,10 +12,12 @@ from hedgerow.conformal.pvalues import Ranks
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.hashing import uniform_draws
 from hedgerow.core.parts import Layout, Part, expect, expect_runs
-from hedgerow.core.rows import Rows, members
+from hedgerow.core.rows import Rows, Sample, members
 from hedgerow.core.settings import MAX_WEIGHT
 from hedgerow.core.threads import Result
 from hedgerow.core.types import Array, Floats, Ints
+from hedgerow.models.base import Predictor
+from hedgerow.models.trees.forest import Trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,28 @@ class Scoring(Part):
     def draws(self, rows: Rows) -> Floats | None:
         """Each row's own random number, if the measure needs one. It is independent of the smoothing's."""
         return uniform_draws(rows, 1, self.seed + 2**31) if getattr(self.measure, "randomised", False) else None
+
+    def read(self, predictor: Predictor, rows: Rows) -> Array:
+        """What the measure needs of a model: the ``values`` of its evidence."""
+        return predictor.leaves(rows) if self.by_leaves else predictor.shares(rows, self.hard)
+
+    def read_bags(self, trees: Trees, rows: Rows) -> tuple[Array, Array]:
+        """The same, and what each bag says."""
+        sums = trees.bag_sums(rows, self.hard)
+        return trees.as_shares(sums.sum(axis=0), self.hard), sums
+
+    def own_scores(self, evidence: "Evidence", sample: Sample) -> Array:
+        """What a pool keeps of each labelled row."""
+        return evidence.values if self.by_leaves else self.scores(evidence)[np.arange(len(sample)), sample.labels]
+
+    def strangeness(self, scores: Floats) -> Floats:
+        """A pool's scores, such that larger is stranger."""
+        return scores
+
+    def check_measure(self) -> None:
+        """Try a measure that scores each row alone."""
+        require(isinstance(self.measure, VoteMeasure), "the measure is not one for classes")
+        self.scores(Evidence(np.eye(2, len(self.classes))))
 
     def scores(self, evidence: "Evidence", label: int | None = None) -> Floats:
         """Each row's score under each label, or under one, for a measure that scores a row alone."""

@@ -8,15 +8,18 @@ import numpy as np
 
 from hedgerow.conformal.measures.base import VoteMeasure
 from hedgerow.conformal.pools.base import Evidence, Examples, Pool, Scoring
+from hedgerow.conformal.pools.residuals import ResidualScoring, signed_scores
 from hedgerow.conformal.pools.scores import ScorePool
 from hedgerow.conformal.pvalues import Ranks
 from hedgerow.core.errors import require
 from hedgerow.core.parts import expect, run_starts
-from hedgerow.core.rows import members
-from hedgerow.core.threads import cut_evenly
+from hedgerow.core.rows import Sample, members
+from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.models.kernels.endpoints import own_estimates
 from hedgerow.models.kernels.pairing import TABLE_SIZE, rank_paired
 from hedgerow.models.kernels.vectors import WIDTH
+from hedgerow.models.trees.forest import Trees
 
 # The pairs of rows, times classes, that are rescored at once: few enough to stay in cache.
 _RESCORED_CELLS = 2**17
@@ -46,6 +49,14 @@ class PairedPool(Pool):
             examples.take(order),
         )
         return cls(masks, ordered.scores, unit, starts, held_out, ordered.weights)
+
+    @classmethod
+    def measured(
+        cls, forest: Trees, sample: Sample, out_of_bag: Bools, scoring: Scoring, threads: int
+    ) -> tuple[Array, float]:
+        """The ``support`` of training rows from the bags that left them out, and the ``unit``."""
+        unit, sums = forest.bag_unit(scoring.hard), forest.masked_sums(sample.rows, out_of_bag, scoring.hard, threads)
+        return cls.own(sums, sample.labels, out_of_bag.sum(axis=0) * unit, scoring, scoring.draws(sample.rows)), unit
 
     @staticmethod
     def own(sums: Array, labels: Ints, totals: Floats, scoring: Scoring, draws: Floats | None) -> Array:
@@ -126,5 +137,35 @@ class RescoredPool(PairedPool):
         return self.support
 
 
+@dataclass(frozen=True)
+class PairedResiduals(PairedPool):
+    """The same for a quantity. ``support`` holds signed scores, which ``conformal.intervals`` ranks."""
+
+    @classmethod
+    def measured(
+        cls, forest: Trees, sample: Sample, out_of_bag: Bools, scoring: Scoring, threads: int
+    ) -> tuple[Array, float]:
+        masks = np.ascontiguousarray(np.packbits(out_of_bag.T, axis=1, bitorder="little"))
+        shares, means = bag_shares(masks), np.empty((len(sample), 3))
+
+        def fill(block: slice) -> None:
+            by_bag = scoring.read_bags(forest, sample.rows.take(block))[1]
+            own_estimates(by_bag, masks[block], shares[block], np.empty((masks.shape[1], 256, 3)), means[block])
+
+        run_each(fill, cut_evenly(len(sample), forest.bag_block, threads) if len(sample) else [], threads)
+        return signed_scores(means, sample.outcomes), 1.0
+
+    def _scores(self) -> Floats:
+        return self.support
+
+
+def bag_shares(masks: Array) -> Floats:
+    """For each row of ``masks``, what one of its bags counts for in their mean."""
+    bags = np.bitwise_count(masks).sum(axis=1)
+    return np.asarray((bags > 0) / np.maximum(bags, 1))
+
+
 def paired_kind(scoring: Scoring) -> type[PairedPool]:
+    if isinstance(scoring, ResidualScoring):
+        return PairedResiduals
     return PairedPool if cast(VoteMeasure, scoring.measure).follows_share else RescoredPool

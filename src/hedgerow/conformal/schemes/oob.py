@@ -13,6 +13,7 @@ from hedgerow.conformal.schemes.stages import Stage, Staged
 from hedgerow.conformal.units.weights import weights_of
 from hedgerow.core.rows import Sample, members
 from hedgerow.core.types import Bools
+from hedgerow.models.similar import SimilarRowsLearner
 from hedgerow.models.trees.learners import BaggedLearner
 
 # A new row is compared with every paired row, so this keeps the cost of scoring from growing with the table.
@@ -36,6 +37,8 @@ class OutOfBag(Scheme):
         measure = plan.scoring.measure
         if plan.needs_split():
             return plan.needs_split()
+        if isinstance(plan.learner, SimilarRowsLearner):
+            return "cannot serve measure='proximity', since a row would be among its own neighbours"
         if not isinstance(plan.learner, BaggedLearner):
             return "needs the default forest or a RandomForest, in which every choice is made within a bag"
         if plan.scoring.by_leaves:
@@ -47,7 +50,7 @@ class OutOfBag(Scheme):
 
     def fit_holding_out(self, plan: Plan, sample: Sample, plentiful: Bools) -> Calibration:
         """Calibrate the ``plentiful`` classes on held-out rows, and the others out of bag."""
-        scoring, random, hard = plan.scoring, plan.random, plan.scoring.hard
+        scoring, random = plan.scoring, plan.random
         held = hold_out(sample, plan.holdout, False, random, plentiful)
         usable = np.flatnonzero(held | ~plentiful[sample.labels])
         chosen = usable[calibrating(sample.take(usable), scoring, random)]
@@ -59,9 +62,8 @@ class OutOfBag(Scheme):
         )
         stage = Stage(forest, Calibrator.empty(scoring, plan.n_segments))
         apart = stage.extend(sample.take(chosen[held[chosen]]), plan.threads).calibrator.pools
-        own, kind, unit = sample.take(paired), paired_kind(scoring), forest.bag_unit(hard)
-        sums = forest.masked_sums(own.rows, out_of_bag, hard, plan.threads)
-        support = kind.own(sums, own.labels, out_of_bag.sum(axis=0) * unit, scoring, scoring.draws(own.rows))
+        own, kind = sample.take(paired), paired_kind(scoring)
+        support, unit = kind.measured(forest, own, out_of_bag, scoring, plan.threads)
         examples = Examples(support, own.labels, weights_of(own))
         joined = tuple(
             kind.of(examples.take(rows), out_of_bag[:, rows], unit, cast(ScorePool, pool))

@@ -26,6 +26,8 @@ from hedgerow.models.trees.learners import BreimanLearner
 
 
 def regrowing_refusal(plan: Plan, sample: Sample) -> str | None:
+    if sample.targets is not None:
+        return "tries each label in turn, so it serves only classes"
     if sample.groups is not None:
         return "ranks a row among the rows that it trains with, so it cannot keep groups apart"
     if sample.rows.all_amounts is not None or sample.growing_weights is not None:

@@ -47,11 +47,7 @@ class Stage(Part):
 
     def evidence(self, rows: Rows, by_bag: bool = False) -> Evidence:
         scoring, trees = self.calibrator.scoring, cast(Trees, self.predictor)
-        sums = trees.bag_sums(rows, scoring.hard) if by_bag else None
-        if sums is not None:
-            values = trees.as_shares(sums.sum(axis=0), scoring.hard)
-        else:
-            values = self.predictor.leaves(rows) if scoring.by_leaves else self.predictor.shares(rows, scoring.hard)
+        values, sums = scoring.read_bags(trees, rows) if by_bag else (scoring.read(self.predictor, rows), None)
         return Evidence(values, sums, scoring.draws(rows), rows.all_amounts is not None)
 
     def rank(self, rows: Rows) -> Ranks:
@@ -63,8 +59,7 @@ class Stage(Part):
 
         def own_scores(block: slice) -> Array:
             part = sample.take(block)
-            evidence = self.evidence(part.rows)
-            return evidence.values if scoring.by_leaves else scoring.scores(evidence)[np.arange(len(part)), part.labels]
+            return scoring.own_scores(self.evidence(part.rows, self.calibrator.needs_bags), part)
 
         scores = self.in_blocks(own_scores, len(sample), threads, "Calibrating") or [np.empty(0)]
         return Examples(np.concatenate(scores), sample.labels, weights_of(sample))
@@ -109,6 +104,7 @@ class Staged(Calibration):
         """Record how the ``last`` period fares when it is calibrated on the ``earlier`` ones."""
         if self.scoring.by_leaves or not len(earlier.labels):
             return self
+        earlier, last = (each._replace(scores=self.scoring.strangeness(each.scores)) for each in (earlier, last))
         classes, amounts = len(self.schemes), last.all_weights()[:, 1] / last.all_weights()[:, 0]
         p = np.empty(len(last.labels))
         pool = ScorePool.of(earlier, classes)

@@ -38,8 +38,9 @@ def without_copies(sample: Sample) -> Sample:
     labels, singles = sample.labels[repeated], sample.class_sizes()
     singles = singles - np.bincount(labels, minlength=sample.n_classes)
     _, examples, values = np.unique(keys[repeated], return_index=True, return_inverse=True)
-    _, firsts, sets, sizes = np.unique(values * sample.n_classes + labels, True, True, True)
-    # A value that occurs in two classes was drawn more than once.
+    outcomes = np.unique(sample.outcomes[repeated], return_inverse=True)[1]
+    _, firsts, sets, sizes = np.unique(values * len(repeated) + outcomes, True, True, True)
+    # A value that occurs with two labels or targets was drawn more than once.
     alone = np.bincount(values[firsts])[values[firsts]] == 1
     distinct = sample.rows.take(order[~again])
     improbable = alone & _improbable(sample.rows.take(repeated[examples]), distinct)[values[firsts]]

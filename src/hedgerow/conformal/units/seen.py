@@ -146,7 +146,8 @@ def _among(words: Array, hashes: Array, bits: int) -> Bools:
 
 def _checksum(sample: Sample) -> Array:
     """One word for a table in any order of its rows; none for one so small that another could equal it by chance."""
-    words = cast(Array, sample.fingerprints) * (2 * sample.labels.astype(np.uint64) + np.uint64(1))
+    outcomes = sample.labels if sample.targets is None else sample.targets.view(np.uint64) >> np.uint64(29)
+    words = cast(Array, sample.fingerprints) * (2 * outcomes.astype(np.uint64) + np.uint64(1))
     if sample.group_keys is not None:
         words += sample.group_keys
     kinds = len(np.unique(words[:1000]))

@@ -1,0 +1,176 @@
+"""What the conformal classifier and regressor have in common."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from hedgerow.conformal.guarantees import Guarantee, check_delta
+from hedgerow.conformal.pvalues import Alpha
+from hedgerow.core.errors import require
+from hedgerow.core.settings import yes_or_no
+from hedgerow.core.threads import count_threads
+from hedgerow.core.types import Floats
+from hedgerow.estimators.base import TableEstimator
+from hedgerow.estimators.fitted import Fitted
+from hedgerow.estimators.fitting import Extras, fit_table
+from hedgerow.estimators.learners import Task
+from hedgerow.tables.atomic import FilePath
+
+State = TypeVar("State", bound=Fitted)
+
+
+class ConformalEstimator(TableEstimator, BaseEstimator, Generic[State]):  # type: ignore[misc]
+    """Fitting, updating and saving. A subclass names its ``_task``, and turns its fitted state into answers."""
+
+    _task: ClassVar[type[Task]]
+    _fitted: State
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        *,
+        review_chance: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Grow the forest and calibrate it.
+
+        Parameters
+        ----------
+        X : table
+            A pandas, polars or pyarrow frame, an array, a dict of columns or a sparse matrix. Text, dates and gaps are
+            fine.
+        y : array-like of shape (rows,)
+            Each row's true label or value.
+        groups : array-like of shape (rows,), optional
+            Rows that share a value stay on one side of every split, fold and bag.
+        sample_weight : array-like of shape (rows,), optional
+            Weights for growing, as in scikit-learn. They change no promise; ``weight`` does.
+        review_chance : float or array-like of shape (rows,), optional
+            Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
+        **fit_params : dict
+            Passed to the ``fit`` of another library's model.
+
+        Returns
+        -------
+        self
+        """
+        extras = Extras(groups, sample_weight, review_chance, fit_params)
+        self.set_fitted(cast(State, fit_table(self, self._task, X, y, extras))).metadata = {}
+        self._after_fit()
+        return self
+
+    def add_calibration(self, X: Any, y: Any, groups: Any = None, *, review_chance: Any = None) -> Self:
+        """Add newly labelled rows without regrowing.
+
+        They must be drawn like future rows. Rows and groups that the model has seen are skipped, with a note.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+        y : array-like of shape (rows,)
+            Each row's true label or value.
+        groups : array-like of shape (rows,), optional
+            Rows that share a value, such as those of one customer, count as one.
+        review_chance : float or array-like of shape (rows,), optional
+            Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
+
+        Returns
+        -------
+        self
+        """
+        sample = self.fitted_.sample(X, y, groups, review_chance)
+        return self.set_fitted(self.fitted_.calibrated_on(sample, False, self.alphas(), count_threads(self.n_jobs)))
+
+    def set_fitted(self, fitted: State) -> Self:
+        """Take over a fitted state, such as a changed copy of ``fitted_``."""
+        self._fitted, self.schema_, self.calibration_ = fitted, fitted.schema, fitted.calibration
+        return self
+
+    @property
+    def fitted_(self) -> State:
+        self._require_fitted()
+        if self._fitted.checks_feed is not self.check_feed:
+            self._fitted = replace(self._fitted, checks_feed=yes_or_no("check_feed", self.check_feed))
+        return self._fitted
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        self._require_fitted()
+        return self._metadata
+
+    @metadata.setter
+    def metadata(self, notes: dict[str, str]) -> None:
+        self._require_fitted()
+        self._metadata = dict(notes)
+
+    def guarantees(self, alpha: Alpha | None = None) -> dict[Any, Guarantee]:
+        """What is promised for each label at level ``alpha``, by default the model's own.
+
+        Parameters
+        ----------
+        alpha : float or mapping, optional
+            The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+
+        Returns
+        -------
+        dict of label to Guarantee
+        """
+        return self.fitted_.guarantees(self.alphas(alpha), self._delta())
+
+    def alphas(self, alpha: Alpha | None = None) -> Floats:
+        """The level of each class."""
+        raise NotImplementedError
+
+    def _after_fit(self) -> None:
+        """Check the settings that ``fit`` did not use, and say if there were too few rows."""
+        raise NotImplementedError
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to one file, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path
+            The file.
+        """
+        from hedgerow.modelfile import save
+
+        save(self, path)
+
+    def _delta(self) -> float | None:
+        calibration, weighted = self.calibration_, self.fitted_.roles.weight is not None
+        return check_delta(
+            self.delta, getattr(self, "smoothing", False), calibration.scoring.measure, calibration.schemes, weighted
+        )
+
+
+def as_model(estimator: Any, *, by_rows: bool = False) -> ConformalEstimator[Any]:
+    """The fitted model that a pipeline or a search ends in, set to pass tables through the steps before it.
+
+    With ``by_rows``, its p-values count rows even if it was fitted with a ``weight``.
+    """
+    model, steps = estimator, []
+    while not isinstance(model, ConformalEstimator):
+        if isinstance(model, Pipeline):
+            # imbalanced-learn's samplers act only while fitting.
+            steps += [
+                step for _, step in model.steps[:-1] if hasattr(step, "transform") and not hasattr(step, "fit_resample")
+            ]
+            model = model.steps[-1][1]
+        else:
+            wanted = "a ConformalForestClassifier or ConformalForestRegressor, or a Pipeline that ends in one"
+            require(hasattr(model, "best_estimator_"), f"this needs {wanted}, not {type(model).__name__}")
+            model = model.best_estimator_
+    fitted = model.fitted_
+    if steps:
+        fitted = replace(fitted, steps=steps)
+    if by_rows and fitted.weight is not None:
+        fitted = replace(fitted, roles=replace(fitted.roles, weight=None))
+    return model if fitted is model.fitted_ else copy(model).set_fitted(fitted)
