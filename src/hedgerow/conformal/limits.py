@@ -18,17 +18,17 @@ from hedgerow.core.errors import require
 from hedgerow.core.parts import Part, expect
 from hedgerow.core.rows import Sample
 from hedgerow.core.settings import MAX_WEIGHT
-from hedgerow.core.types import Floats, Ints
+from hedgerow.core.types import Bools, Floats, Ints
 
-# An extreme that this many rows share is a limit, such as a cap on a price.
+# An extreme that this many rows share is a limit, such as a cap on a price. So is 0, if all rows lie on one side.
 _TIES = 5
-# In a small table a lone row often lies beyond 1 by chance, and its rank is dear. There only a floor of 0 is tried.
-_ROWS_FOR_CEILINGS = 100
+# So are 1 and 100, as for shares and percentages, if that many rows come this near and none goes beyond.
+_NEAR = 0.9
 
 
 @dataclass(frozen=True)
 class Limits(Part):
-    """Of ``rows`` that may calibrate, the few ``values`` that decide the limits, with their segments and weights.
+    """Of the rows that may calibrate, the few ``values`` that decide the limits, with their segments and weights.
 
     Those are the smallest, the largest and two fractions. The same is kept of the rows that do not calibrate, such as a
     group's others. These have no weight, and can only lift a limit.
@@ -37,28 +37,27 @@ class Limits(Part):
     values: Floats
     segments: Ints
     weights: Floats
-    rows: int
     ties: int = _TIES
-    rows_for_ceilings: int = _ROWS_FOR_CEILINGS
+    near: float = _NEAR
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
         weights = weights_of(sample)
         weights = np.ones((len(sample), 2)) if weights is None else weights
-        return cls._deciding(sample.outcomes, sample.rows.segments, weights, int(np.count_nonzero(weights[:, 0])))
+        return cls._deciding(sample.outcomes, sample.rows.segments, weights)
 
     def joined(self, later: "Limits") -> Self:
         values, segments = np.append(self.values, later.values), np.append(self.segments, later.segments)
-        return self._deciding(values, segments, np.vstack([self.weights, later.weights]), self.rows + later.rows)
+        return self._deciding(values, segments, np.vstack([self.weights, later.weights]))
 
     @classmethod
-    def _deciding(cls, values: Floats, segments: Ints, weights: Floats, rows: int) -> Self:
+    def _deciding(cls, values: Floats, segments: Ints, weights: Floats) -> Self:
         parts = []
         for own in (np.flatnonzero(weights[:, 0]), np.flatnonzero(weights[:, 0] == 0)):
             order = own[np.argsort(values[own])]
             parts += [order[: _TIES + 1], order[-_TIES - 1 :], own[values[own] != np.rint(values[own])][:2]]
         kept = np.unique(np.concatenate(parts))
-        return cls(values[kept], segments[kept], weights[kept], rows)
+        return cls(values[kept], segments[kept], weights[kept])
 
     @cached_property
     def low(self) -> float:
@@ -70,7 +69,7 @@ class Limits(Part):
 
     @cached_property
     def whole(self) -> bool:
-        return bool(self.rows and (self.values == np.rint(self.values)).all())
+        return bool(len(self.values) and (self.values == np.rint(self.values)).all())
 
     def exceptions(self, n_segments: int) -> Floats:
         """For each segment, the weight of the rows that may be exceptions: in rows, and in amounts."""
@@ -84,15 +83,14 @@ class Limits(Part):
         """The ceiling of the values times ``sign``, and the row that alone keeps it from being lower, if one does."""
         own, values = np.flatnonzero(self.weights[:, 0]), sign * self.values
         own = own[np.argsort(-values[own])]
-        marks = ((0.0, 1.0, 100.0) if self.rows >= self.rows_for_ceilings else ()) if sign > 0 else (0.0,)
 
         def ceiling(falling: Floats) -> float:
-            if len(falling) >= self.ties and falling[0] == falling[self.ties - 1]:
-                return float(falling[0])
-            return next((mark for mark in marks if mark >= falling[0]), np.inf)
+            last = falling[self.ties - 1] if len(falling) >= self.ties else -np.inf
+            marks = [0.0, *(mark for mark in (1.0, 100.0) if last >= self.near * mark)]
+            return float(last if last == falling[0] else next((m for m in marks if m >= falling[0]), np.inf))
 
         if len(own) < 2:
-            return np.inf, own.tolist()
+            return np.inf, []
         # The new row that does most to make the first an exception ties with the second.
         lone = values[own[0]] > ceiling(values[np.append(own[1], own[1:])])
         limit = ceiling(values[own])
@@ -109,7 +107,7 @@ class Limits(Part):
             inside[:, 0], inside[:, 1] = np.ceil(inside[:, 0]), np.floor(inside[:, 1])
         return np.where(np.isinf(bounds), bounds, inside)
 
-    def hold(self, values: Floats) -> Floats:
+    def hold(self, values: Floats) -> Bools:
         """Whether each value keeps the limits."""
         return np.asarray((self.clipped(values) == values) & ((values == np.rint(values)) | (not self.whole)))
 
@@ -117,4 +115,4 @@ class Limits(Part):
         expect("limiting values", self.values, np.float64, (None,))
         expect("limiting segments", self.segments, np.int64, self.values.shape, 2**31)
         expect("limiting weights", self.weights, np.float64, (len(self.values), 2), MAX_WEIGHT**2)
-        require(np.isfinite(self.values).all() and self.rows >= 0 and self.ties > 1, "the limits are out of range")
+        require(np.isfinite(self.values).all() and self.ties > 1, "the limits are out of range")

@@ -7,6 +7,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from hedgerow.conformal.guarantees import Guarantee, rows_needed
 from hedgerow.conformal.intervals import Endpoints, Estimates
 from hedgerow.conformal.limits import Limits
 from hedgerow.conformal.pools.residuals import ResidualScoring
@@ -46,6 +47,18 @@ class FittedRegressor(Fitted):
         blank = np.isnan(targets := self.targets(y))
         note_blanks(int(blank.sum()), "target")
         return -blank.astype(np.int64), targets
+
+    def guarantees(self, alphas: Floats, delta: float | None) -> dict[Any, Guarantee]:
+        """A row that may be an exception to the limits takes a rank, so a pool with one needs more rows."""
+        ((label, whole),) = super().guarantees(alphas, delta).items()
+        exceptions = self._endpoints(delta).limits.exceptions(len(self.segments))[:-1, 0]
+
+        def charged(promise: Guarantee, extra: float) -> Guarantee:
+            needed = rows_needed(promise.alpha / (1 + extra), delta)
+            return replace(promise, min_alpha=min(1.0, promise.min_alpha * (1 + extra)), rows_needed=needed)
+
+        segments = {name: charged(own, float(exceptions[at])) for at, (name, own) in enumerate(whole.segments.items())}
+        return {label: replace(charged(whole, float(exceptions.sum())), segments=segments)}
 
     def estimates(self, rows: Rows, threads: int) -> Floats:
         """Each row's prediction, and its spreads below and above. No limit has been applied."""
@@ -131,7 +144,7 @@ class FittedRegressor(Fitted):
     @cached_property
     def _with_and_without_limits(self) -> tuple[Endpoints, Endpoints]:
         """Limits make the scores depend on each other, which the bound of ``delta`` does not allow."""
-        staged, none = cast(Staged, self.calibration), Limits(np.empty(0), np.empty(0, np.int64), np.empty((0, 2)), 0)
+        staged, none = cast(Staged, self.calibration), Limits(np.empty(0), np.empty(0, np.int64), np.empty((0, 2)))
         return Endpoints(staged, self.limits), Endpoints(staged, none)
 
     def _note_infinite(self, rows: Rows, infinite: Any, alpha: float) -> None:

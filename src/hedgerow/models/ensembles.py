@@ -52,15 +52,11 @@ def leaf_ids(model: Any, X: Any) -> Array:
     elif hasattr(model, "estimators_"):
         leaves = np.hstack([leaf_ids(member, part) for member, part in _members(model, X)])
     else:
-        raise HedgerowError(
-            f"{type(model).__name__} gives no leaves for a proximity measure; use measure='probability'"
-        )
+        raise HedgerowError(f"{type(model).__name__} gives no leaves for a proximity measure; use the default measure")
     leaves = np.asarray(leaves.toarray() if hasattr(leaves, "toarray") else leaves)
     leaves = leaves.reshape(np.shape(X)[0], -1)
     trees = leaves.shape[1]
-    require(
-        trees <= MAX_TREES, f"proximities take at most {MAX_TREES:,} trees, not {trees:,}; use measure='probability'"
-    )
+    require(trees <= MAX_TREES, f"proximities take at most {MAX_TREES:,} trees, not {trees:,}; use the default measure")
     return np.ascontiguousarray(leaves, np.uint32)
 
 

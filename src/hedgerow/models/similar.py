@@ -40,7 +40,7 @@ class SimilarRows(Predictor):
     def estimates(self, rows: Rows) -> Floats:
         estimates, leaves = self.inner.estimates(rows), self.inner.leaves(rows)
         for block in cut_evenly(len(rows), _BLOCK):
-            places = np.minimum(leaves[block, self.trees] + self.starts[:-1], self.starts[1:] - 1)
+            places = np.minimum(leaves[block].take(self.trees, axis=1) + self.starts[:-1], self.starts[1:] - 1)
             apart = self.moments[0][places] - estimates[block, :1] / self.unit
             within = self.moments[1][places].sum(axis=1) / 2
             for column, side in ((1, np.minimum(apart, 0)), (2, np.maximum(apart, 0))):

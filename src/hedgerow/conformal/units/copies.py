@@ -19,6 +19,8 @@ _COMMON = 30
 _PROBES, _DIMENSIONS, _GRIDS, _COUNTED_ROWS = 20, 8, 8, 2048
 # The distances, in standard deviations, within which near copies are looked for, and the empty space around them.
 _RADII, _GAP = (2e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-5), 8
+# Near copies' targets differ by at most this share of the targets' usual range.
+_JITTER = 0.03
 
 
 def without_copies(sample: Sample) -> Sample:
@@ -38,7 +40,10 @@ def without_copies(sample: Sample) -> Sample:
     labels, singles = sample.labels[repeated], sample.class_sizes()
     singles = singles - np.bincount(labels, minlength=sample.n_classes)
     _, examples, values = np.unique(keys[repeated], return_index=True, return_inverse=True)
-    outcomes = np.unique(sample.outcomes[repeated], return_inverse=True)[1]
+    outcomes = sample.outcomes[repeated]
+    if near is not None and sample.targets is not None:
+        outcomes = _without_jitter(outcomes, values, sample.targets)
+    outcomes = np.unique(outcomes, return_inverse=True)[1]
     _, firsts, sets, sizes = np.unique(values * len(repeated) + outcomes, True, True, True)
     # A value that occurs with two labels or targets was drawn more than once.
     alone = np.bincount(values[firsts])[values[firsts]] == 1
@@ -61,6 +66,15 @@ def without_copies(sample: Sample) -> Sample:
     weights[repeated[by_set]] = (sizes / originals)[sets[by_set]] * (places < originals[sets[by_set]])
     kept = np.flatnonzero(weights)
     return with_unit_weights(sample.take(kept), weights[kept])
+
+
+def _without_jitter(targets: Floats, clumps: Ints, all_targets: Floats) -> Floats:
+    """One target for each clump of near copies whose targets are nearly equal too, as if noise had been added."""
+    lowest, highest = np.full(clumps.max() + 1, np.inf), np.full(clumps.max() + 1, -np.inf)
+    np.minimum.at(lowest, clumps, targets)
+    np.maximum.at(highest, clumps, targets)
+    alike = highest - lowest <= _JITTER * np.ptp(np.quantile(all_targets, [0.05, 0.95]))
+    return np.where(alike[clumps], lowest[clumps], targets)
 
 
 def _copy_factor(sizes: Ints, improbable: Bools, others: list[Ints]) -> float:
