@@ -24,8 +24,10 @@ def bag_columns(forest, rows):
     for bag in range(forest.n_bags if parts else 0):
         scores = parts.scores[bag][np.arange(parts.inputs.shape[1]), columns[:, parts.inputs[bag]]].astype(int)
         obliques = (scores[:, parts.terms[bag]] * parts.slopes[bag]).sum(axis=2) // 256
-        columns = np.hstack([columns, np.clip(127 + obliques, 0, 254)])
         margins.append(scores @ parts.linear[bag, :, :-1].T // 256 + parts.linear[bag, :, -1])
+        if parts.linear.shape[1] == 1:
+            obliques[:, 0] = margins[-1][:, 0] * 36 // 2048
+        columns = np.hstack([columns, np.clip(127 + obliques, 0, 254)])
     return columns, np.array(margins)
 
 

@@ -37,7 +37,7 @@ from hedgerow.models.trees.binning import Binning
 from hedgerow.models.trees.forest import ClassTrees
 from hedgerow.models.trees.learners import BreimanLearner
 from hedgerow.models.trees.projections import Projections
-from hedgerow.models.trees.regression import RegressionTrees
+from hedgerow.models.trees.regression import BoostedRegressionTrees, RegressionTrees, SpreadTrees
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,8 @@ PARTS: dict[str, type] = {
     # Models
     "trees": ClassTrees,
     "regression trees": RegressionTrees,
+    "boosted regression trees": BoostedRegressionTrees,
+    "spread trees": SpreadTrees,
     "given scores": GivenScores,
     "given estimates": GivenEstimates,
     "similar rows": SimilarRows,

@@ -16,7 +16,7 @@ def table(seed, classes, rows=120, columns=5):
     return bins.astype(np.uint8), labels, random.integers(1, 5, rows) * 1000
 
 
-def grow(bins, highs, weights, rules, seed=0, targets=()):
+def grow(bins, highs, weights, rules, seed=0, targets=None):
     rows, columns = bins.shape
     padded = np.append(bins, np.zeros(16, np.uint8))[: bins.size].reshape(bins.shape)
     bags = Bags(np.array([0, rows]), np.empty(0, np.uint32), np.empty(0, np.uint16), np.empty(0, np.int32))
@@ -24,7 +24,7 @@ def grow(bins, highs, weights, rules, seed=0, targets=()):
     order, roots = np.empty(rows, np.uint32), np.empty(2, np.int64)
     grow_trees(
         padded, np.empty(0), np.zeros((columns, 2), np.int64), np.arange(columns)[None], bags, highs << 32 | weights,
-        np.array(targets, float), np.array([seed]), rules, make_work(rows, columns, max(2, rules.classes)), nodes,
+        targets, np.array([seed]), rules, make_work(rows, columns, max(2, rules.classes)), nodes,
         spans, order, roots,
     )  # fmt: skip
     return [
@@ -102,7 +102,7 @@ def test_every_regression_split_leaves_the_least_squared_error(shape, columns, m
 
 def test_chance_chooses_among_columns_that_part_a_few_rows_alike():
     bins, rules = np.repeat([[10], [20]], 20, axis=1).astype(np.uint8), Rules(0, 20, 1, 9, False, 0.0)
-    roots = [unpack(grow(bins, 0, np.ones(2, int), rules, seed, [0, 1])[0][0]) for seed in range(1000)]
+    roots = [unpack(grow(bins, 0, np.ones(2, int), rules, seed, np.arange(2.0))[0][0]) for seed in range(1000)]
     assert np.abs(np.bincount([column for _, column, _, _ in roots], minlength=20) - 50).max() < 30
     assert {threshold - shift for _, _, shift, threshold in roots} == {14}
 

@@ -426,7 +426,7 @@ def grow_trees(
     renumber: Array,
     bags: Bags,
     words: Array,
-    targets: Array,
+    targets: Array | None,
     seeds: Array,
     rules: Rules,
     work: Work,
@@ -438,12 +438,12 @@ def grow_trees(
     """Grow one tree on each bag, a run of rows of ``bins``. Leaf i holds the rows ``order[spans[i, 0]:spans[i, 1]]``.
 
     Column c has the edges ``edge_spans[c]``, and nodes call it ``renumber[bag, c]``. Sixteen bytes past the end of
-    ``bins`` must be readable, and for random cuts it must be stored row by row. ``targets`` is empty, or has a value
-    for each row, and then the words need hold only weights.
+    ``bins`` must be readable, and for random cuts it must be stored row by row. With ``targets``, one for each row,
+    the words need hold only weights. Without, Numba leaves out the code for them.
     """
     half, stack, totals, used = len(work.rows) // 2, work.stack, work.stack_totals, 0
     plain = rules.tries == bins.shape[1] and rules.min_rows == 1 and not rules.damping and bins.strides[1] == 1
-    few_rows = _FEW_ROWS if len(targets) and plain else 0
+    few_rows = _FEW_ROWS if plain else 0
     for bag in range(len(seeds)):
         offset, total = bags.starts[bag], 0
         for i in range(bags.starts[bag + 1] - offset):
@@ -466,13 +466,13 @@ def grow_trees(
             if count >= 2 * rules.min_rows and depth < rules.max_depth and used - roots[bag] + 2 < MAX_TREE_NODES:
                 if classes > 2:
                     classes, total = _number_classes(totals[top], node_words, total, work)
-                elif len(targets) and not _tells_rows_apart(node_words, total):
+                elif targets is not None and not _tells_rows_apart(node_words, total):
                     classes, total = _pack_targets(targets, rows, node_words, total)
                 if classes == 1 or (classes == 2 and (total >> 32 == 0 or total >> 32 == total & LOW)):
                     column = -1
                 elif rules.random_cuts:
                     column, shift, threshold = _random_split(bins, rows, node_words, total, classes, rules, work)
-                elif count <= few_rows:
+                elif targets is not None and count <= few_rows:
                     column, shift, threshold = _small_split(bins, edges, edge_spans, rows, node_words, total, work)
                 else:
                     column, shift, threshold = _best_split(

@@ -48,7 +48,6 @@ def mean_leaves(
     weights: Array,
     targets: Array,
     rate: float,
-    damping: float,
     leaf_rows: Array,
     values: Array,
 ) -> int:
@@ -68,7 +67,7 @@ def mean_leaves(
             mass += weights[rows[i]]
         value = first + offset / mass
         if rate:
-            value *= rate * mass / (mass + damping)
+            value *= rate
             for i in range(unsigned(len(rows))):
                 targets[rows[i]] -= value
         values[written, 0] = value

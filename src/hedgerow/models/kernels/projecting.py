@@ -3,10 +3,11 @@
 import numpy as np
 
 from hedgerow.models.kernels.compiling import kernel
-from hedgerow.models.kernels.types import Array, unsigned
+from hedgerow.models.kernels.types import LINEAR_UNIT, Array, unsigned
 
 SCORE_UNIT = 24.0
 TERMS = 3
+BINS_PER_DEVIATION = 36
 
 
 @kernel
@@ -38,15 +39,23 @@ def normal_scores(bins: Array, inputs: Array, weights: Array, quantiles: Array, 
 
 @kernel
 def moments(
-    bins: Array, inputs: Array, scores: Array, labels: Array, weights: Array, held: Array, gram: Array, sums: Array
+    bins: Array,
+    inputs: Array,
+    scores: Array,
+    labels: Array,
+    values: Array,
+    weights: Array,
+    held: Array,
+    gram: Array,
+    sums: Array,
 ) -> None:
-    """Add up the weighted products of the scores with each other (``gram``) and with each class (``sums``)."""
+    """Add up the weighted products of the scores with each other (``gram``) and ``values`` by class (``sums``)."""
     for row in range(len(bins)):
         for place in range(unsigned(len(inputs))):
             held[place] = scores[place, bins[row, inputs[place]]]
         for place in range(unsigned(len(inputs))):
             weighted, products = held[place] * weights[row], gram[place]
-            sums[place, labels[row]] += weighted
+            sums[place, labels[row]] += weighted * values[row]
             for other in range(unsigned(len(inputs))):
                 products[other] += weighted * held[other]
 
@@ -65,7 +74,8 @@ def project(
 ) -> None:
     """Write each bag's oblique columns to ``bins``, from column ``first`` on, and its linear model to ``margins``.
 
-    The last entry of ``linear[bag, class]`` is the intercept.
+    The last entry of ``linear[bag, class]`` is the intercept. A regression has one model, which also stands in for the
+    first oblique column.
     """
     width, obliques = unsigned(inputs.shape[1]), terms.shape[1]
     for bag in range(len(inputs)):
@@ -85,3 +95,5 @@ def project(
                 for place in range(width):
                     total += held[place] * weights[place]
                 margins[bag, row, label] = (total >> 8) + weights[width]
+            if linear.shape[1] == 1:
+                out[0] = min(254, max(0, 127 + margins[bag, row, 0] * BINS_PER_DEVIATION // LINEAR_UNIT))

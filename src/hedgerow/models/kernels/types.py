@@ -28,5 +28,7 @@ MAX_TREE_NODES = 2**24 - 1
 WHOLE = 15120
 # Boosted leaves hold log-odds in whole numbers of this unit.
 LOG_ODDS = 2048
+# A regression's linear model gives whole numbers, with this many to a standard deviation.
+LINEAR_UNIT = LOG_ODDS
 # The weights of a bag's rows add up to about this, so that two sums fit in one word.
 BAG_WEIGHT = 2**29

@@ -1,7 +1,5 @@
 """Grow a recipe's bags, a batch at a time."""
 
-import math
-import threading
 from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
@@ -10,30 +8,20 @@ import numpy as np
 from hedgerow.core.rows import Sample
 from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.models.kernels.bagging import Bags, draw_bags, gather_rows
-from hedgerow.models.kernels.growing import grow_trees
 from hedgerow.models.kernels.ordering import order_levels
-from hedgerow.models.kernels.types import BAG_WEIGHT
-from hedgerow.models.kernels.vectors import WIDTH
-from hedgerow.models.kernels.workspace import Rules, Work, make_work
+from hedgerow.models.kernels.spreads import restore
+from hedgerow.models.kernels.types import BAG_WEIGHT, LINEAR_UNIT
+from hedgerow.models.kernels.workspace import Work, make_work
 from hedgerow.models.trees.binning import Binning
-from hedgerow.models.trees.objectives import NO_TARGETS, ClassShares, LogLoss, Mean, Objective
+from hedgerow.models.trees.objectives import ClassShares, LogLoss, Mean
 from hedgerow.models.trees.projections import MOST_INPUTS, Projections, count_obliques
 from hedgerow.models.trees.recipe import Boosting, Members, Recipe
+from hedgerow.models.trees.rounds import Grower, Round, Scratch
 from hedgerow.models.trees.screening import screen_columns
-from hedgerow.models.trees.targets import bands, tamed, unit_of
+from hedgerow.models.trees.targets import Transform, bands, unit_of
 
 _SPARSE_WINDOW = 2048
 _BATCH_BYTES = 2**21
-
-
-class Round(NamedTuple):
-    """One tree for each bag of a batch. Its leaves number their rows of values from the number of classes on."""
-
-    bags: Ints
-    nodes: Array
-    sizes: Ints
-    leaf_rows: Array
-    values: Array
 
 
 class Batch(NamedTuple):
@@ -41,6 +29,7 @@ class Batch(NamedTuple):
     boosted: list[Round]
     level_bins: Array
     projections: list[Projections]
+    transforms: list[Transform]
     out_of_bag: Bools
 
 
@@ -63,95 +52,89 @@ class Builder:
         self.width = self.plain + recipe.obliques * count_obliques(self.plain)
         whole_groups = sample.groups is not None
         self.most_rows = len(sample) if whole_groups else min(len(sample), int(np.ceil(self.sampler.draws).sum()))
-        trees = recipe.voters.count + (recipe.boosting.trees.count if recipe.boosting else 0)
+        trees = recipe.voters.count + (recipe.boosting.count if recipe.boosting else 0)
         # Bags with several trees are revisited for each, so their batch should stay in cache.
         room = _BATCH_BYTES // min(trees, 2)
         self.most_bags = 1 if self.screens else max(1, room // (self.most_rows * (self.width + 16) + 1))
         self.seeds = np.random.default_rng(seed).integers(2**62, size=(4 + trees, recipe.bags))
-        self._scratch = threading.local()
-
-    def array(self, name: str, shape: tuple[int, ...], dtype: type) -> Array:
-        """Scratch space that a thread keeps between batches, because fresh pages cost as much as a small tree.
-
-        A vector that starts inside it may read past its end.
-        """
-        size, kept = math.prod(shape), vars(self._scratch)
-        if name not in kept or len(kept[name]) < size + WIDTH:
-            kept[name] = np.empty(size + size // 8 + WIDTH, dtype)
-        return np.asarray(kept[name][:size].reshape(shape))
+        self.scratch = Scratch()
 
     def grow(self, which: slice) -> Batch:
-        if not hasattr(self._scratch, "work"):
-            self._scratch.work = make_work(self.most_rows, self.width, self.outputs)
-        batch = _BagBatch(self, which, self._scratch.work)
+        self.scratch.work = self.scratch.work or make_work(self.most_rows, self.width, self.outputs)
+        batch = _BagBatch(self, which, self.scratch.work)
         voters = batch.grow_voters(self.recipe.voters)
         boosted = batch.grow_boosted(self.recipe.boosting) if self.recipe.boosting else []
-        return Batch(voters, boosted, batch.level_bins, batch.projections, batch.out_of_bag)
+        return Batch(voters, boosted, batch.level_bins, batch.projections, batch.transforms, batch.out_of_bag)
 
 
 class _BagBatch:
     """One batch's bags, with their rows copied side by side and their own columns added."""
 
     def __init__(self, builder: Builder, which: slice, work: Work) -> None:
-        self.builder, self.work = builder, work
+        self.builder = builder
         self.numbers = np.arange(which.start, which.stop)
         self.seeds = iter(np.ascontiguousarray(builder.seeds[:, which]))
         self.bags, self.out_of_bag = self._draw(next(self.seeds))
         self.size = len(self.bags.rows)
         self.targets = None if builder.targets is None else builder.targets[self.bags.rows]
+        self.transforms, self.bent = self._transform()
         shape = (self.size, builder.width)
-        self.bins = builder.array("bins", shape, np.uint8)
+        self.bins = builder.scratch.array("bins", shape, np.uint8)
         if builder.by_column:
             self.bins = self.bins.reshape(shape[::-1]).T
         screening_seeds = next(self.seeds)
         columns = self._gather(screening_seeds)
-        self.edge_spans = np.zeros((builder.width, 2), np.int64)
-        self.edge_spans[: len(columns)] = builder.binning.edge_starts[columns[:, None] + np.arange(2)]
+        edge_spans = np.zeros((builder.width, 2), np.int64)
+        edge_spans[: len(columns)] = builder.binning.edge_starts[columns[:, None] + np.arange(2)]
         self.renumber = self._forest_columns(columns)
         self.level_bins = self._order_levels(next(self.seeds))
-        models = builder.outputs * bool(builder.recipe.boosting and builder.recipe.boosting.trust)
-        self.margins = builder.array("margins", (self.size, models), np.int32)
+        models = builder.outputs * bool(builder.recipe.boosting)
+        self.margins = builder.scratch.array("margins", (self.size, models), np.int32)
         seeds = next(self.seeds)
         self.projections = [self._project(bag, seed) for bag, seed in enumerate(seeds) if builder.recipe.obliques]
-        self.words = builder.array("words", (self.size,), np.int64)
+        self.grower = Grower(
+            self.numbers, self.bags, self.bins, builder.middles, edge_spans, self.renumber, self.seeds, work,
+            builder.scratch,
+        )  # fmt: skip
 
     def grow_voters(self, members: Members) -> list[Round]:
         objective = ClassShares(self.builder.outputs) if self.targets is None else Mean(self.targets)
-        kind = objective.prepare(self.bags, self.words)  # Voters are independent, so one packing serves them all.
-        return [self._round(members, objective, *kind) for _ in range(members.count)]
+        return self.grower.grow(members, objective, members.count)
 
     def grow_boosted(self, boosting: Boosting) -> list[Round]:
-        chances = self.builder.array("chances", self.margins.shape, np.float32)
+        if self.targets is not None:
+            return self._boost_values(boosting, self.targets)
+        chances = self.builder.scratch.array("chances", self.margins.shape, np.float32)
         damping = boosting.damping * BAG_WEIGHT / max(1, self.builder.sampler.draws.sum())
-        loss: Objective = LogLoss(self.margins, chances, self.numbers, boosting.rate, damping)
-        losses = [loss] * boosting.trees.count
-        if self.targets is not None:  # The first tree takes a whole step, so that no trace is left of where 0 is.
-            residuals = self.targets.copy()
-            losses = [Mean(residuals, 1.0), *(Mean(residuals, boosting.rate, damping) for _ in losses[1:])]
-        return [self._round(boosting.trees, loss, *loss.prepare(self.bags, self.words)) for loss in losses]
+        loss = LogLoss(self.margins, chances, self.numbers, boosting.rate, damping)
+        return [part for members in boosting.in_turn() for part in self.grower.grow(members, loss)]
 
-    def _round(self, members: Members, objective: Objective, classes: int, damping: float, targets: Floats) -> Round:
-        builder, most = self.builder, 2 * self.size + len(self.numbers)
-        nodes, spans = builder.array("nodes", (most,), np.uint64), builder.array("spans", (most, 2), np.int32)
-        order, roots = builder.array("order", (self.size,), np.uint32), np.empty(len(self.numbers) + 1, np.int64)
-        tries, depth = members.columns_tried(builder.width), members.max_depth or 2**31
-        rules = Rules(classes, tries, members.min_rows, depth, members.random_cuts, damping)
-        grow_trees(
-            self.bins, builder.middles, self.edge_spans, self.renumber, self.bags, self.words, targets,
-            next(self.seeds), rules, self.work, nodes, spans, order, roots,
-        )  # fmt: skip
-        nodes, leaf_rows = nodes[: roots[-1]].copy(), np.empty(roots[-1], np.uint32)
-        leaves = (len(nodes) + len(self.numbers)) // 2
-        values = builder.array("values", (leaves, objective.outputs), objective.leaf_type)
-        written = objective.fill_leaves(nodes, spans, order, self.bags, leaf_rows, values)
-        return Round(self.numbers, nodes, roots[1:] - roots[:-1], leaf_rows, values[:written].copy())
+    def _boost_values(self, boosting: Boosting, targets: Floats) -> list[Round]:
+        loss, fitted = Mean(self.bent - self.margins[:, 0] / LINEAR_UNIT, boosting.rate), np.empty(self.size)
+        rounds = [part for members in boosting.in_turn() for part in self.grower.grow(members, loss)]
+        for transform, span in zip(self.transforms, self._spans(), strict=True):
+            restore(self.bent[span] - loss.targets[span], np.array(transform), fitted[span])
+        return rounds + self.grower.grow(boosting.finishers, Mean(targets - fitted), boosting.finishers.count)
+
+    def _spans(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.bags.starts)]
+
+    def _transform(self) -> tuple[list[Transform], Floats]:
+        """Each bag's transform, and the targets under it, if anything will read them."""
+        if self.targets is None or not (self.builder.recipe.obliques or len(self.builder.levels)):
+            return [], np.empty(0)
+        by_bag = [self.targets[span] for span in self._spans()]
+        transforms = [Transform.learn(targets) for targets in by_bag]
+        return transforms, np.concatenate(list(map(Transform.apply, transforms, by_bag)))
 
     def _draw(self, seeds: Ints) -> tuple[Bags, Bools]:
         builder, room = self.builder, (len(seeds) * self.builder.most_rows + 1,)
         kinds = {"rows": np.uint32, "labels": np.uint16, "weights": np.int32}
-        bags = Bags(np.empty(len(seeds) + 1, np.int64), *(builder.array(name, room, kinds[name]) for name in kinds))
+        bags = Bags(
+            np.empty(len(seeds) + 1, np.int64), *(builder.scratch.array(name, room, kinds[name]) for name in kinds)
+        )
         out_of_bag = np.empty((len(seeds), len(builder.masked)), bool)
-        counts = builder.array("counts", builder.sampler.strata.shape, np.uint8)
+        counts = builder.scratch.array("counts", builder.sampler.strata.shape, np.uint8)
         draw_bags(builder.sampler, seeds, counts, np.empty(builder.outputs), builder.masked, out_of_bag, bags)
         for start, end in pairwise(bags.starts) if builder.row_weights is not None else ():
             masses = bags.weights[start:end] * cast(Floats, builder.row_weights)[bags.rows[start:end]]
@@ -198,11 +181,21 @@ class _BagBatch:
         builder, starts = self.builder, self.builder.binning.code_starts
         level_bins = np.empty((len(seeds), starts[-1]), np.uint8)
         if len(builder.levels):
-            targets, work = np.empty(builder.outputs), builder.array("levels", (4, np.diff(starts).max()), np.float64)
-            by_bag = [NO_TARGETS] if self.targets is None else np.split(self.targets, self.bags.starts[1:-1])
-            values = np.concatenate([tamed(part) for part in by_bag])
+            targets, work = (
+                np.empty(builder.outputs),
+                builder.scratch.array("levels", (4, np.diff(starts).max()), np.float64),
+            )
             order_levels(
-                builder.levels, starts, self.bags, values, seeds, targets, work, level_bins, self.bins, builder.numeric
+                builder.levels,
+                starts,
+                self.bags,
+                self.bent,
+                seeds,
+                targets,
+                work,
+                level_bins,
+                self.bins,
+                builder.numeric,
             )
         return level_bins
 
@@ -211,6 +204,7 @@ class _BagBatch:
         bins, labels, weights = self.bins[span], self.bags.labels[span], self.bags.weights[span]
         inputs = self._screen(bins[:, : builder.plain], span, MOST_INPUTS, seed)
         trust = builder.recipe.boosting.trust if builder.recipe.boosting else 0.0
-        projections = Projections.learn(bins, inputs, labels, weights, builder.outputs, trust, seed)
+        targets = None if self.targets is None else self.bent[span]
+        projections = Projections.learn(bins, inputs, labels, weights, builder.outputs, trust, seed, targets)
         projections.apply(bins, self.margins[None, span])
         return projections.renumbered(self.renumber[bag])

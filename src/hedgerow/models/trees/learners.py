@@ -6,19 +6,20 @@ from typing import Self, cast
 import numpy as np
 
 from hedgerow.core.errors import require
-from hedgerow.core.parts import run_starts
 from hedgerow.core.rows import Sample, level_cap
 from hedgerow.core.settings import MAX_TREES, whole_number
 from hedgerow.core.threads import cut_evenly, run_each
-from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.core.types import Bools, Floats, Ints
 from hedgerow.models.base import Learner
 from hedgerow.models.kernels.types import COLUMN_MASK
-from hedgerow.models.trees.builder import Builder, Round
+from hedgerow.models.trees.builder import Builder
 from hedgerow.models.trees.forest import ClassTrees, Trees
 from hedgerow.models.trees.objectives import ClassShares
 from hedgerow.models.trees.projections import Projections
 from hedgerow.models.trees.recipe import Boosting, Members, Recipe
-from hedgerow.models.trees.regression import RegressionTrees, regression_recipe
+from hedgerow.models.trees.regression import BoostedRegressionTrees, RegressionTrees
+from hedgerow.models.trees.rounds import join_rounds
+from hedgerow.models.trees.spreads import with_spreads
 
 
 class BaggedLearner(Learner):
@@ -41,27 +42,24 @@ class BaggedLearner(Learner):
         # Several batches for each thread, so that they finish together.
         most = min(builder.most_bags, recipe.bags if threads == 1 else -(-recipe.bags // (4 * threads)))
         batches = run_each(builder.grow, cut_evenly(recipe.bags, most), threads, "Growing trees")
-        rounds = [part for batch in batches for part in batch.voters] + [p for batch in batches for p in batch.boosted]
+        voters = [part for batch in batches for part in batch.voters]
+        boosted = [part for batch in batches for part in batch.boosted]
         projections = [part for batch in batches for part in batch.projections]
-        tree_bags = np.concatenate([part.bags for part in rounds])
-        sizes = np.concatenate([part.sizes for part in rounds])
-        # Trees stand in the order of their bags, so that leaf ids do not depend on how the bags were batched.
-        order = np.lexsort((tree_bags, np.arange(len(sizes)) >= recipe.bags * recipe.voters.count))
         shared = ClassShares(sample.n_classes).shared_values() if sample.targets is None else np.zeros((1, 1))
-        nodes, leaf_rows = _tree_arrays(rounds, order, len(shared))
         parts = (
             builder.binning,
             np.ascontiguousarray(np.concatenate([batch.level_bins for batch in batches]).T),
             Projections.join(projections) if projections else None,
-            nodes,
-            run_starts(sizes[order]),
-            tree_bags[order],
-            recipe.bags * recipe.voters.count,
-            leaf_rows,
-            np.concatenate([shared, *(part.values for part in rounds)]),
+            *join_rounds(voters, boosted, shared),
         )
-        worth = recipe.boosting.worth if recipe.boosting else 0
-        trees = ClassTrees(*parts, worth) if sample.targets is None else RegressionTrees(*parts, builder.unit)
+        trees: Trees
+        if sample.targets is None:
+            trees = ClassTrees(*parts, recipe.boosting.worth if recipe.boosting else 0)
+        elif recipe.boosting:
+            transforms = np.array([transform for batch in batches for transform in batch.transforms])
+            trees = BoostedRegressionTrees(*parts, builder.unit, transforms, recipe.boosting.finishers.count)
+        else:
+            trees = RegressionTrees(*parts, builder.unit)
         return trees, np.concatenate([batch.out_of_bag for batch in batches])
 
     def _without_weightless_rows(self, sample: Sample, masked: Ints, seed: int, threads: int) -> tuple[Trees, Bools]:
@@ -73,20 +71,6 @@ class BaggedLearner(Learner):
         places = stand_ins[units[masked]]
         trees, masks = self.grow_with_masks(sample.take(kept), np.maximum(places, 0), seed, threads)
         return trees, masks | (places < 0)
-
-
-def _tree_arrays(rounds: list[Round], order: Ints, shared: int) -> tuple[Array, Array]:
-    """The nodes and leaf rows of the rounds' trees, joined in ``order``. All share the first ``shared`` rows."""
-    nodes, leaf_rows, written = [], [], 0
-    for part in rounds:
-        np.add(part.leaf_rows, written, out=part.leaf_rows, where=part.leaf_rows >= shared)
-        written += len(part.values)
-        start = 0
-        for size in part.sizes.tolist():
-            nodes.append(part.nodes[start : start + size])
-            leaf_rows.append(part.leaf_rows[start : start + size])
-            start += size
-    return np.concatenate([nodes[tree] for tree in order]), np.concatenate([leaf_rows[tree] for tree in order])
 
 
 _LEAST_PER_CLASS = 8
@@ -141,9 +125,12 @@ class DefaultLearner(BaggedLearner):
     def one_of(self, folds: int) -> Self:
         return replace(self, bags=max(6, self.bags // folds))
 
+    def grow_with_masks(self, sample: Sample, masked: Ints, seed: int, threads: int) -> tuple[Trees, Bools]:
+        if sample.targets is None:
+            return super().grow_with_masks(sample, masked, seed, threads)
+        return _RegressionLearner(self.bags, pooled=not len(masked)).grow_with_spreads(sample, masked, seed, threads)
+
     def recipe(self, sample: Sample) -> Recipe:
-        if sample.targets is not None:
-            return regression_recipe(self.bags, len(sample))
         drawn = np.sort(sample.class_sizes()) * _SHARE
         most = min(max(8 * drawn[-2], 32), level_cap(drawn, _MOST_BAG_ROWS))
         rows = np.minimum(drawn, most).sum()
@@ -162,3 +149,51 @@ class DefaultLearner(BaggedLearner):
             balance=0.5,
             window=256,
         )
+
+
+_MOST_REGRESSION_ROWS = 60_000
+# The share of the rows that a bag's trees fit, and the share of the rest from which a lone bag learns its spreads.
+_POOLED_SHARE, _OWN_SHARE, _SPREAD_SHARE = 0.8, 0.65, 0.4
+
+
+@dataclass(frozen=True)
+class _RegressionLearner(BaggedLearner):
+    """The default for values. Each bag learns its spreads from some of the rows that its trees did not fit.
+
+    If no row need stay out of a bag, the bags are ``pooled``: they learn one set of spreads from all such rows.
+    """
+
+    bags: int
+    pooled: bool
+
+    def recipe(self, sample: Sample) -> Recipe:
+        share = min(_POOLED_SHARE if self.pooled else _OWN_SHARE, _MOST_REGRESSION_ROWS / len(sample))
+        rows = share * len(sample)
+        depth, rounds = int(np.clip(np.log2(rows) - 6, 3, 8)), 28 if self.pooled else 16
+        deep = Members(3, None, min_rows=2 + int(rows // 25_000), random_cuts=True)
+        boosting = Boosting(
+            Members(rounds, 0.5, max_depth=depth),
+            rate=0.2 if self.pooled else 0.3,
+            trust=0.8,
+            others=Members(rounds, None, max_depth=depth + 3, random_cuts=True),
+            finishers=deep,
+        )
+        bags = int(self.bags * (0.75 if self.pooled else 1.5))
+        return Recipe(bags, deep, boosting, obliques=True, replace=False, share=share, window=256)
+
+    def grow_with_spreads(self, sample: Sample, masked: Ints, seed: int, threads: int) -> tuple[Trees, Bools]:
+        # Chance alone says which rows teach the spreads, and it takes whole groups.
+        units, random = sample.units()[0], np.random.default_rng([seed, 2])
+        teach = random.random(len(sample))[units] < _MOST_REGRESSION_ROWS / len(sample)
+        teach &= sample.growing_weights is None or sample.growing_weights > 0
+        rows = np.union1d(np.flatnonzero(teach), masked)
+        forest, left_out = self.grow_with_masks(sample, rows, seed, threads)
+        spare, (named, numbers) = left_out & teach[rows], np.unique(units[rows], return_inverse=True)
+        taken = (random.random((len(spare), len(named))) < (1 if self.pooled else _SPREAD_SHARE))[:, numbers]
+        spare &= taken
+        teachers = min(len(sample), _MOST_REGRESSION_ROWS) * (1 if self.pooled else (1 - _OWN_SHARE) * _SPREAD_SHARE)
+        depth = int(np.clip(np.log2(teachers) - 6, 3, 7))
+        members = Members(120 if self.pooled else 20, 0.6, max_depth=depth, random_cuts=True)
+        means, teams = cast(BoostedRegressionTrees, forest), 1 if self.pooled else forest.n_bags
+        forest = with_spreads(means, sample.take(rows), spare, teams, members, seed, threads)
+        return forest, (left_out & ~taken)[:, rows.searchsorted(masked)]

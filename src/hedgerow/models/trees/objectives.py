@@ -8,9 +8,8 @@ import numpy as np
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.models.kernels.bagging import Bags
 from hedgerow.models.kernels.leaves import gradients, mean_leaves, share_leaves, step_leaves
+from hedgerow.models.kernels.spreads import beyond_side, spread_leaves
 from hedgerow.models.kernels.types import WHOLE
-
-NO_TARGETS = np.empty(0)
 
 
 class Objective(Protocol):
@@ -20,7 +19,7 @@ class Objective(Protocol):
     def outputs(self) -> int:
         """How many values a leaf holds."""
 
-    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats]:
+    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats | None]:
         """Pack each row's word for the next tree (see kernels/workspace.py).
 
         Returns the number of classes that the words tell apart, or 0 if they hold quantities; the damping of gains; and
@@ -42,11 +41,11 @@ class ClassShares:
         """The values of pure leaves, which all trees share."""
         return WHOLE * np.eye(self.outputs, dtype=np.int16)
 
-    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats]:
+    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats | None]:
         halves = words.view(np.int32)  # Numba runs only on little-endian machines.
         halves[::2] = bags.weights
         halves[1::2] = bags.labels * bags.weights if self.outputs == 2 else bags.labels
-        return self.outputs, 0.0, NO_TARGETS
+        return self.outputs, 0.0, None
 
     def fill_leaves(self, nodes: Array, spans: Array, order: Array, bags: Bags, leaf_rows: Array, values: Array) -> int:
         return share_leaves(nodes, spans, order, bags, np.empty(self.outputs), leaf_rows, values)
@@ -67,11 +66,11 @@ class LogLoss:
     def outputs(self) -> int:
         return int(self.margins.shape[1])
 
-    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats]:
+    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats | None]:
         # A tree's splits follow one class at a time, and its leaves then move all of them.
         gradients(self.margins, bags, self.followed % self.outputs, self.chances, words)
         self.followed = self.followed + 1
-        return 0, self.damping, NO_TARGETS
+        return 0, self.damping, None
 
     def fill_leaves(self, nodes: Array, spans: Array, order: Array, bags: Bags, leaf_rows: Array, values: Array) -> int:
         sums = np.empty((2, self.outputs))
@@ -89,13 +88,39 @@ class Mean:
 
     targets: Floats
     rate: float = 0.0
-    damping: float = 0.0
     outputs: int = 1
     leaf_type: ClassVar[type] = np.float64
 
-    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats]:
+    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats | None]:
         words[:] = bags.weights
-        return 0, self.damping, self.targets
+        return 0, 0.0, self.targets
 
     def fill_leaves(self, nodes: Array, spans: Array, order: Array, bags: Bags, leaf_rows: Array, values: Array) -> int:
-        return mean_leaves(nodes, spans, order, bags.weights, self.targets, self.rate, self.damping, leaf_rows, values)
+        return mean_leaves(nodes, spans, order, bags.weights, self.targets, self.rate, leaf_rows, values)
+
+
+@dataclass
+class Spreads:
+    """Steps toward spreads that leave ``share`` of the rows beyond each side. ``scores`` are errors over the spreads.
+
+    A leaf is drawn toward no step as if by ``prior_rows`` more rows.
+    """
+
+    scores: Floats
+    rate: float
+    share: float = 0.06
+    prior_rows: float = 15.0
+    side: float = 1.0
+    outputs: int = 2
+    leaf_type: ClassVar[type] = np.float64
+
+    def prepare(self, bags: Bags, words: Array) -> tuple[int, float, Floats | None]:
+        # A tree's splits follow one side at a time, and its leaves then move both.
+        self.side, beyond = -self.side, np.empty(len(self.scores))
+        beyond_side(self.scores, self.side, beyond)
+        return Mean(beyond).prepare(bags, words)
+
+    def fill_leaves(self, nodes: Array, spans: Array, order: Array, bags: Bags, leaf_rows: Array, values: Array) -> int:
+        return spread_leaves(
+            nodes, spans, order, bags.weights, self.scores, self.share, self.rate, self.prior_rows, leaf_rows, values
+        )

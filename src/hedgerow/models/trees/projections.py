@@ -9,14 +9,13 @@ from scipy.special import ndtri
 from hedgerow.core.errors import require
 from hedgerow.core.parts import expect
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.kernels.projecting import SCORE_UNIT, TERMS, moments, normal_scores, project
-from hedgerow.models.kernels.types import LOG_ODDS
+from hedgerow.models.kernels.projecting import BINS_PER_DEVIATION, SCORE_UNIT, TERMS, moments, normal_scores, project
+from hedgerow.models.kernels.types import LINEAR_UNIT, LOG_ODDS
 
 MOST_INPUTS = 96
 MOST_OBLIQUES = 64
 _MOST_ROWS = 4096
 _QUANTILES = ndtri((np.arange(1024) + 0.5) / 1024)
-_BINS_PER_DEVIATION = 36
 _FIXED_POINT = 256
 
 
@@ -24,7 +23,8 @@ _FIXED_POINT = 256
 class Projections:
     """For each bag: the columns that it reads (``inputs``), the ``scores`` of their bins, and two uses of those.
 
-    An oblique column is the sum of three ``terms`` times their ``slopes``. ``linear`` holds each class's log-odds.
+    An oblique column is the sum of three ``terms`` times their ``slopes``. ``linear`` holds each class's log-odds, or a
+    regression's transformed target.
     """
 
     inputs: Array
@@ -35,9 +35,20 @@ class Projections:
 
     @classmethod
     def learn(
-        cls, bins: Array, inputs: Ints, labels: Array, weights: Array, n_classes: int, trust: float, seed: int
+        cls,
+        bins: Array,
+        inputs: Ints,
+        labels: Array,
+        weights: Array,
+        n_classes: int,
+        trust: float,
+        seed: int,
+        targets: Floats | None = None,
     ) -> Self:
-        """One bag's projections. Its linear model is scaled down by ``trust``, and left out if that is 0."""
+        """One bag's projections. Its linear model is scaled down by ``trust``, and left out if that is 0.
+
+        A regression gives ``targets``, of about mean 0 and deviation 1.
+        """
         size, width = len(bins), len(inputs)
         priors = np.bincount(labels, weights, n_classes) / max(1, weights.sum())
         inputs, scores = inputs.astype(np.uint32), np.empty((width, 256), np.int8)
@@ -53,20 +64,27 @@ class Projections:
             inputs,
             scores,
             labels[kept],
+            np.ones(len(kept), np.float32) if targets is None else targets[kept].astype(np.float32),
             kept_weights.astype(np.float32),
             np.empty(width, np.float32),
             gram,
             sums,
         )
         total = gram.astype(np.float64) / SCORE_UNIT**2
-        linear = _discriminant(total, sums / SCORE_UNIT, priors, size, trust) if trust else np.empty((0, width + 1))
+        sums, ridge = sums / SCORE_UNIT, np.eye(width) * (width / max(1, size) + 1e-3)
+        if targets is None:
+            linear = _discriminant(total, sums, priors, ridge, trust) if trust else np.empty((0, width + 1))
+        else:
+            fitted = np.linalg.solve(total + ridge, sums[:, 0]) * (trust * _FIXED_POINT / SCORE_UNIT)
+            linear = np.append(fitted, (weights * targets).sum() / max(1, weights.sum()))[None] * LINEAR_UNIT
 
         random = np.random.default_rng(seed)
         terms = random.random((count_obliques(width), width)).argsort(axis=1)[:, np.arange(TERMS) % width]
         signs = random.choice([-1.0, 1.0], terms.shape)
+        signs[:, 2:] *= targets is None  # Pairs serve a regression better.
         variances = np.einsum("oi,oij,oj->o", signs, total[terms[:, :, None], terms[:, None, :]], signs)
         slopes = (
-            signs * (_BINS_PER_DEVIATION * _FIXED_POINT / SCORE_UNIT) / np.sqrt(np.maximum(variances, 1e-2))[:, None]
+            signs * (BINS_PER_DEVIATION * _FIXED_POINT / SCORE_UNIT) / np.sqrt(np.maximum(variances, 1e-2))[:, None]
         )
         whole = [np.rint(array).clip(-(2**30), 2**30).astype(np.int32, order="C")[None] for array in (slopes, linear)]
         return cls(inputs[None], scores[None], terms.astype(np.uint8, order="C")[None], *whole)
@@ -94,6 +112,7 @@ class Projections:
         require(0 < width <= MOST_INPUTS, "a projection has too many inputs")
         expect("projection scores", self.scores, np.int8, (bags, width, 256))
         expect("projection terms", self.terms, np.uint8, (bags, None, TERMS), width)
+        require(self.width, "a projection has no oblique columns")
         expect("projection slopes", self.slopes, np.int32, self.terms.shape)
         expect("linear models", self.linear, np.int32, (bags, models, width + 1))
 
@@ -102,11 +121,11 @@ def count_obliques(columns: int) -> int:
     return min(columns, MOST_OBLIQUES)
 
 
-def _discriminant(total: Floats, sums: Floats, priors: Floats, rows: int, trust: float) -> Floats:
+def _discriminant(total: Floats, sums: Floats, priors: Floats, ridge: Floats, trust: float) -> Floats:
     """Each class's slopes and intercept by shrunken linear discriminant analysis, in the kernel's units."""
-    means, width = sums / np.maximum(priors, 1e-12), len(total)
+    means = sums / np.maximum(priors, 1e-12)
     # A fifth of the spread between classes stays in, which bounds the log-odds when they are far apart.
-    within = total - 0.8 * np.einsum("ik,jk->ij", means, sums) + np.eye(width) * (width / max(1, rows) + 1e-3)
+    within = total - 0.8 * np.einsum("ik,jk->ij", means, sums) + ridge
     directions = np.linalg.solve(within, means)
     intercepts = np.log(np.maximum(priors, 1e-6)) - trust * (directions * means).sum(axis=0) / 2
     return np.column_stack([directions.T * (trust * _FIXED_POINT / SCORE_UNIT), intercepts]) * LOG_ODDS

@@ -32,14 +32,24 @@ class Members:
 class Boosting:
     """Boosted trees, which start from ``trust`` times a linear model. ``damping`` is in rows.
 
-    Their chances count ``worth`` times as much as the voters' shares.
+    Their chances count ``worth`` times as much as the voters' shares. Any ``others`` take turns with ``trees``. In a
+    regression, ``finishers`` then each fit what is left.
     """
 
     trees: Members
     rate: float
-    damping: float
     trust: float
-    worth: int
+    damping: float = 0.0
+    worth: int = 0
+    others: Members = Members(0, None)
+    finishers: Members = Members(0, None)
+
+    @property
+    def count(self) -> int:
+        return self.trees.count + self.others.count + self.finishers.count
+
+    def in_turn(self) -> list[Members]:
+        return [kind for turn in range(self.count) for kind in (self.trees, self.others) if turn < kind.count]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
-"""Our own forest for regression, as data."""
+"""Our own forests for regression, as data. They hold values in multiples of ``unit``."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -9,76 +10,173 @@ from hedgerow.core.errors import require
 from hedgerow.core.parts import Layout, expect
 from hedgerow.core.rows import Rows
 from hedgerow.core.threads import BLOCK, cut_evenly
-from hedgerow.core.types import Floats, Ints
+from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.models.kernels.routing import add_leaves
+from hedgerow.models.kernels.spreads import SIGNS, find_spreads, pool_signs, read_signs
 from hedgerow.models.trees.forest import Trees
-from hedgerow.models.trees.recipe import Boosting, Members, Recipe
+from hedgerow.models.trees.targets import Transform
 
 _BLOCK_BYTES = 2**22
-
-
-def regression_recipe(bags: int, rows: int) -> Recipe:
-    """The default forest for a table of so many rows."""
-    share = min(2 / 3, 30_000 / rows)
-    depth = int(np.clip(np.log2(share * rows) - 5, 4, 9))
-    boosting = Boosting(Members(16, 0.5, max_depth=depth), rate=0.4, damping=0.0, trust=0.0, worth=1)
-    voters = Members(8, 0.6, min_rows=2, random_cuts=True)
-    return Recipe(bags, voters, boosting, obliques=True, replace=False, share=share, window=256)
+_LARGEST = float(np.finfo(float).max)
 
 
 @dataclass(frozen=True)
-class RegressionTrees(Trees):
-    """The voters hold means, in multiples of ``unit``. Any other trees are boosted, and their values add up.
+class _ValueTrees(Trees):
+    """Trees whose leaves hold real numbers. Each row's are added in one order, so batches do not change the sums."""
 
-    A bag of one tree has no idea of spread.
-    """
-
-    unit: float
-
-    def estimates(self, rows: Rows) -> Floats:
-        found = np.ones((len(rows), 3))
-        if self.voters == len(self.tree_bags):
-            for block in cut_evenly(len(rows), min(BLOCK, _BLOCK_BYTES // self._width)):
-                found[block, 0] = self._sums(rows.take(block), self._one_group, 1)[0] / self.voters * self.unit
-            return found
-        for block in cut_evenly(len(rows), self.bag_block):
-            found[block] = self._in_units(rows.take(block)).mean(axis=0) * self.unit
-        return found
-
-    def bag_estimates(self, rows: Rows) -> Floats:
-        if self.voters < len(self.tree_bags):
-            return self._in_units(rows) * self.unit
-        found = np.ones((self.n_bags, len(rows), 3))
-        found[..., 0] = self._sums(rows, self.tree_bags, self.n_bags) * (self.n_bags / self.voters) * self.unit
-        return found
-
-    def check(self, layout: Layout) -> None:
-        expect("leaf values", self.values, np.float64, (None, 1))
-        require(np.isfinite(self.values).all() and self.unit > 0, "a leaf value is not a number")
-        super().check(layout)
-        require(self.voters % self.n_bags == 0, "the bags differ in size")
-
-    def _in_units(self, rows: Rows) -> Floats:
-        sums = self._sums(rows, self._groups, self.voters + self.n_bags)
-        votes = list(sums[: self.voters].reshape(self.n_bags, -1, len(rows)).swapaxes(0, 1))
-        centre = (sum(votes) / len(votes) + sums[self.voters :]) / 2
-        below, above = (sum(np.maximum(sign * (vote - centre), 0) for vote in votes) / len(votes) for sign in (-1, 1))
-        return np.stack([centre, 2 * below + above, 2 * above + below], axis=2)
-
-    def _sums(self, rows: Rows, groups: Ints, n_groups: int) -> Floats:
-        sums = np.zeros((n_groups, len(rows), 1))
-        for trees, reached in self._route(self._columns(rows)[0], len(self.tree_bags)):
+    def _sums(self, bins: Array, groups: Ints, n_groups: int) -> Floats:
+        sums = np.zeros((n_groups, len(bins), self.values.shape[1]))
+        for trees, reached in self._route(bins, len(self.tree_bags)):
             add_leaves(reached, self.leaf_rows, self.values, groups[trees], sums)
-        return sums[..., 0]
+        return sums
+
+    def _check_values(self, outputs: int) -> None:
+        expect("leaf values", self.values, np.float64, (None, outputs))
+        require((np.abs(self.values) < 1e6).all(), "a leaf value is out of range")
 
     @property
     def _linear_models(self) -> int:
         return 0
 
-    @property
-    def _row_bytes(self) -> int:
-        return 8 * (self.voters + 4 * self.n_bags)
+
+@dataclass(frozen=True)
+class RegressionTrees(_ValueTrees):
+    """One tree of means in each bag, which has no idea of spread."""
+
+    unit: float
+
+    def estimates(self, rows: Rows) -> Floats:
+        found = np.ones((len(rows), 3))
+        for block in cut_evenly(len(rows), min(BLOCK, _BLOCK_BYTES // self._width)):
+            sums = self._sums(self._columns(rows.take(block))[0], self._one_group, 1)
+            found[block, :1] = np.clip(sums[0] / self.voters, *self._range) * self.unit
+        return found
+
+    def bag_estimates(self, rows: Rows) -> Floats:
+        found = np.ones((self.n_bags, len(rows), 3))
+        found[..., :1] = self._sums(self._columns(rows)[0], self.tree_bags, self.n_bags) * self.unit
+        return found
+
+    def check(self, layout: Layout) -> None:
+        self._check_values(1)
+        super().check(layout)
+        require(self.unit > 0 and len(self.tree_bags) == self.n_bags, "the regression trees do not match their bags")
 
     @cached_property
-    def _groups(self) -> Ints:
-        return np.append(np.arange(self.voters), self.voters + self.tree_bags[self.voters :])
+    def _range(self) -> tuple[float, float]:
+        """The least and the largest leaf. Rounding must not take a mean beyond them, or a constant would be missed."""
+        leaves = self.values[1:] if len(self.values) > 1 else self.values
+        return leaves.min(), leaves.max()
+
+    @property
+    def _row_bytes(self) -> int:
+        return 32 * self.n_bags
+
+
+@dataclass(frozen=True)
+class SpreadTrees(_ValueTrees):
+    """Boosted trees whose leaves hold steps in the logarithms of the spreads below and above, from ``starts``.
+
+    Each of their bags serves a team of another forest's bags: one of them, or all. A node reads one of the team's
+    signs (see kernels/spreads.py), or else one of that forest's ``outer_width`` columns.
+    """
+
+    starts: Floats
+    outer_width: int
+
+    def team_estimates(self, signs: Floats, outer: Array) -> Floats:
+        table = Rows(signs.reshape(len(signs), self.n_bags * SIGNS), np.zeros(self.n_bags * SIGNS, bool))
+        bins, found = self.binning.bins(table, self.outer_width)[0], np.empty((self.n_bags, len(signs), 3))
+        bins[:, self.n_bags * SIGNS :] = outer
+        find_spreads(signs, self.starts, self._sums(bins, self.tree_bags, self.n_bags), found)
+        return found
+
+    def check(self, layout: Layout) -> None:
+        self._check_values(2)
+        expect("first spreads", self.starts, np.float64, (None, 4), 1e6)
+        super().check(Layout(1, np.zeros(len(self.starts) * SIGNS, bool)))
+        whole = len(self.starts) == self.n_bags and len(self.binning.columns) == self.n_bags * SIGNS
+        require(whole and self.starts[:, 1].all() and not self.projections, "the spreads do not match their bags")
+
+    @cached_property
+    def _width(self) -> int:
+        return self.n_bags * SIGNS + self.outer_width
+
+
+@dataclass(frozen=True)
+class BoostedRegressionTrees(_ValueTrees):
+    """Each bag boosts from a linear model on the scale of its row of ``transforms``.
+
+    Its last ``finishers`` trees are deep, and their mean adds what was left on the targets' own scale. Its voters hold
+    plain means, and only inform the ``spreads``, which are None until they have been learnt.
+    """
+
+    unit: float
+    transforms: Floats
+    finishers: int
+    spreads: SpreadTrees | None = None
+
+    def estimates(self, rows: Rows) -> Floats:
+        found = np.empty((len(rows), 3))
+        for block in cut_evenly(len(rows), self.bag_block):
+            found[block] = self._team_estimates(rows.take(block)).mean(axis=0)
+        # Rounding must not take a mean beyond the targets, or a constant would be missed.
+        found[:, 0] = np.clip(found[:, 0], self.transforms[:, -2].min(), self.transforms[:, -1].max())
+        return self._in_own_units(found)
+
+    def bag_estimates(self, rows: Rows) -> Floats:
+        found = self._in_own_units(self._team_estimates(rows))
+        return np.repeat(found, self.n_bags // len(found), axis=0)
+
+    def signs(self, rows: Rows, teams: int, counted: Bools | None = None) -> tuple[Floats, Array]:
+        """The signs of each row and team, from the bags that ``counted[bag, row]`` marks, and all columns' bins."""
+        bins, margins = self._columns(rows)
+        voters = self.voters // self.n_bags
+        shape = (self.n_bags, voters + 1 + self.finishers, len(rows))
+        sums = self._sums(bins, self._places, shape[0] * shape[1]).reshape(shape)
+        signs, pooled = np.empty((self.n_bags, len(rows), SIGNS)), np.empty((len(rows), teams, SIGNS))
+        read_signs(sums, voters, margins, self.transforms, signs)
+        pool_signs(signs, np.ones(signs.shape[:2], bool) if counted is None else counted.copy(), pooled)
+        return pooled, bins
+
+    def check(self, layout: Layout) -> None:
+        self._check_values(1)
+        super().check(layout)
+        voters, others = self.voters // self.n_bags, (len(self.tree_bags) - self.voters) // self.n_bags
+        bags = np.concatenate([np.arange(self.n_bags).repeat(count) for count in (voters, others)])
+        in_order = np.array_equal(self.tree_bags, bags) and 0 < self.finishers <= others
+        require(in_order and self.projections and self.unit > 0, "the regression trees do not match their bags")
+        expect("transforms", self.transforms, np.float64, (self.n_bags, len(Transform._fields)))
+        require((np.abs(self.transforms) < 1e6).all() and self.transforms[:, 1].all(), "a transform is out of range")
+        spreads = self._spreads
+        spreads.check(layout)
+        require(spreads.n_bags in (1, self.n_bags) and spreads.outer_width == self._width, "the spreads do not fit")
+
+    def _team_estimates(self, rows: Rows) -> Floats:
+        return self._spreads.team_estimates(*self.signs(rows, self._spreads.n_bags))
+
+    def _in_own_units(self, estimates: Floats) -> Floats:
+        limit = _LARGEST / max(self.unit, 1.0)
+        return np.asarray(np.clip(estimates, -limit, limit) * self.unit)
+
+    @cached_property
+    def _spreads(self) -> SpreadTrees:
+        require(self.spreads is not None, "the forest lacks its spreads")
+        return cast(SpreadTrees, self.spreads)
+
+    @cached_property
+    def _places(self) -> Ints:
+        """Where each tree adds its value, in the order that ``read_signs`` wants."""
+        voters, others = self.voters // self.n_bags, (len(self.tree_bags) - self.voters) // self.n_bags
+        later = voters + np.maximum(0, np.arange(others) - (others - self.finishers - 1))
+        within = np.concatenate([np.tile(places, self.n_bags) for places in (np.arange(voters), later)])
+        return np.asarray(self.tree_bags * (voters + 1 + self.finishers) + within)
+
+    @property
+    def _linear_models(self) -> int:
+        return 1
+
+    @property
+    def _row_bytes(self) -> int:
+        # Blocks are larger than the cache would like, since each must fetch all the trees again.
+        return 32 * self.n_bags
