@@ -263,7 +263,7 @@ class ConformalForestClassifier(ClassifierMixin, ConformalEstimator[FittedClassi
             note_shortfalls(self.guarantees(alpha), self.smoothing)
         return self.fitted_.assess(rows, alphas, self.smoothing, self._delta(), count_threads(self.n_jobs))
 
-    def _after_fit(self) -> None:
+    def note_shortfalls(self) -> None:
         wanted_columns(self.classes_, self.class_ratio_, self.wanted)  # Refuses bad settings now.
         note_shortfalls(self.guarantees(), self.smoothing)
 

@@ -62,7 +62,7 @@ class ConformalEstimator(TableEstimator, BaseEstimator, Generic[State]):  # type
         """
         extras = Extras(groups, sample_weight, review_chance, fit_params)
         self.set_fitted(cast(State, fit_table(self, self._task, X, y, extras))).metadata = {}
-        self._after_fit()
+        self.note_shortfalls()
         return self
 
     def add_calibration(self, X: Any, y: Any, groups: Any = None, *, review_chance: Any = None) -> Self:
@@ -128,7 +128,7 @@ class ConformalEstimator(TableEstimator, BaseEstimator, Generic[State]):  # type
         """The level of each class."""
         raise NotImplementedError
 
-    def _after_fit(self) -> None:
+    def note_shortfalls(self) -> None:
         """Check the settings that ``fit`` did not use, and say if there were too few rows."""
         raise NotImplementedError
 

@@ -281,7 +281,7 @@ class ConformalForestRegressor(RegressorMixin, ConformalEstimator[FittedRegresso
     def _level(self, alpha: Any) -> float:
         return check_level(self.alpha if alpha is None else alpha)
 
-    def _after_fit(self) -> None:
+    def note_shortfalls(self) -> None:
         note_shortfalls(self.guarantees(), False, "The model", "every interval is infinite")
 
 

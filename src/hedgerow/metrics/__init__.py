@@ -1,8 +1,10 @@
 """The public names of the metrics and scorers. docs/metrics.md defines them."""
 
 from hedgerow.metrics.evaluation import ClassResult, Evaluation, evaluate
+from hedgerow.metrics.intervals import interval_score
 from hedgerow.metrics.rates import ErrorRate
-from hedgerow.metrics.scorers import false_alarm_scorer, fuzziness_scorer, set_size_scorer
+from hedgerow.metrics.regression import IntervalEvaluation, IntervalResult
+from hedgerow.metrics.scorers import false_alarm_scorer, fuzziness_scorer, interval_scorer, set_size_scorer
 from hedgerow.metrics.sets import (
     binomial_interval,
     class_averaged_set_size,
@@ -19,6 +21,8 @@ __all__ = [
     "ClassResult",
     "ErrorRate",
     "Evaluation",
+    "IntervalEvaluation",
+    "IntervalResult",
     "Verdict",
     "binomial_interval",
     "class_averaged_set_size",
@@ -27,6 +31,8 @@ __all__ = [
     "false_alarm_scorer",
     "false_alarms",
     "fuzziness_scorer",
+    "interval_score",
+    "interval_scorer",
     "label_codes",
     "mean_set_size",
     "observed_fuzziness",

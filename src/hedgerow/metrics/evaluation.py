@@ -7,11 +7,13 @@ import numpy as np
 
 from hedgerow.conformal.pvalues import Alpha
 from hedgerow.core.errors import note
-from hedgerow.core.rows import members
-from hedgerow.core.types import Floats, Ints
+from hedgerow.core.rows import Sample, members
+from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
+from hedgerow.estimators.conformal import as_model
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.metrics.rates import ErrorRate, Judge, Judged, counted_rows
+from hedgerow.metrics.regression import IntervalEvaluation
 from hedgerow.metrics.sets import (
     class_averaged_set_size,
     class_means,
@@ -190,19 +192,19 @@ class _ClassJudge(Judge):
 
 def evaluate(
     model: Any, X: Any, y: Any, alpha: Alpha | None = None, *, groups: Any = None, review_chance: Any = None
-) -> Evaluation:
+) -> Any:
     """Check a model's promises on labelled rows that it has not seen.
 
     Parameters
     ----------
-    model : ConformalForestClassifier
+    model : ConformalForestClassifier or ConformalForestRegressor
         A fitted model, or a pipeline or search that ends in one.
     X : table
         A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
     y : array-like of shape (rows,)
-        Each row's true label. Rows with a blank one are left out.
+        Each row's true label or value. Rows with a blank one are left out.
     alpha : float or mapping, optional
-        The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+        The share that may be missed or, for classes, ``{label: share}``. By default, the model's own.
     groups : array-like of shape (rows,), optional
         Rows that share a value, such as those of one customer, count as one.
     review_chance : float or array-like of shape (rows,), optional
@@ -210,8 +212,8 @@ def evaluate(
 
     Returns
     -------
-    Evaluation
-        Each class's error, false alarms and verdict.
+    Evaluation or IntervalEvaluation
+        Each class's error, false alarms and verdict; or a regressor's error, verdict and widths.
 
     Examples
     --------
@@ -221,10 +223,16 @@ def evaluate(
     >>> evaluate(model, X[400:], y[400:]).failed
     False
     """
-    model = as_classifier(model)
+    model = as_model(model)
     sample = model.fitted_.whole_sample(X, y, groups)
     model.fitted_.note_if_seen(sample.labelled())
-    return Evaluation.of(model, model.assess_rows(sample.rows, alpha), sample.labels, sample.groups, review_chance)
+    kind: Any = Evaluation if sample.targets is None else IntervalEvaluation
+    return kind.of(model, model.assess_rows(sample.rows, alpha), truth_of(sample), sample.groups, review_chance)
+
+
+def truth_of(sample: Sample) -> Array:
+    """What an evaluation compares answers with: class numbers, or values."""
+    return sample.labels if sample.targets is None else sample.targets
 
 
 def rarest_class(model: ConformalForestClassifier) -> int:

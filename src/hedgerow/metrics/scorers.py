@@ -1,4 +1,4 @@
-"""Scorers with which ``GridSearchCV`` and ``cross_val_score`` prefer informative sets.
+"""Scorers with which ``GridSearchCV`` and ``cross_val_score`` prefer informative sets and intervals.
 
 Every valid model keeps its error bound, so errors cannot rank models; what differs is how much the sets say. As
 scikit-learn expects, greater is better, so each scorer returns minus its metric.
@@ -14,6 +14,8 @@ from hedgerow.core.types import Ints
 from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.metrics.evaluation import rarest_class
+from hedgerow.metrics.intervals import interval_score
+from hedgerow.metrics.regression import as_regressor
 from hedgerow.metrics.sets import class_averaged_set_size, false_alarms, observed_fuzziness
 from hedgerow.tables.labels import label_codes
 
@@ -90,6 +92,38 @@ def fuzziness_scorer() -> Scorer:
     True
     """
     return _fuzziness
+
+
+def interval_scorer(alpha: float | None = None) -> Scorer:
+    """Minus a regressor's interval score: the mean width, plus a penalty for the distance of each miss.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The share of the values that intervals may miss. By default, the model's own.
+
+    Returns
+    -------
+    callable
+        A ``scoring`` for scikit-learn's searches and ``cross_val_score``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from hedgerow import ConformalForestRegressor
+    >>> from hedgerow.metrics import interval_scorer
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = ConformalForestRegressor(random_state=0).fit(X[:300], y[:300])
+    >>> interval_scorer()(model, X[300:], y[300:]) < 0
+    True
+    """
+    return partial(_interval_score, alpha=alpha)
+
+
+def _interval_score(estimator: Any, X: Any, y: Any, alpha: float | None) -> float:
+    model = as_regressor(estimator)
+    intervals, values = model.assess(X, alpha), model.fitted_.targets(y)
+    return -interval_score(values, intervals.bounds, intervals.alpha)
 
 
 def _set_size(estimator: Any, X: Any, y: Any, alpha: Alpha | None) -> float:

@@ -131,7 +131,7 @@ def set_shares(sets: Bools, weights: Floats | None = None) -> tuple[float, float
     (0.5, 0.0, 0.5)
     """
     sizes = np.sum(sets, axis=1)
-    return _mean(sizes == 1, weights), _mean(sizes == 0, weights), _mean(sizes > 1, weights)
+    return weighted_mean(sizes == 1, weights), weighted_mean(sizes == 0, weights), weighted_mean(sizes > 1, weights)
 
 
 def mean_set_size(sets: Bools, weights: Floats | None = None) -> float:
@@ -156,7 +156,7 @@ def mean_set_size(sets: Bools, weights: Floats | None = None) -> float:
     >>> mean_set_size(sets)
     1.5
     """
-    return _mean(np.sum(sets, axis=1), weights)
+    return weighted_mean(np.sum(sets, axis=1), weights)
 
 
 def class_averaged_set_size(codes: Ints, sets: Bools, weights: Floats | None = None) -> float:
@@ -185,7 +185,7 @@ def class_averaged_set_size(codes: Ints, sets: Bools, weights: Floats | None = N
     """
     _check(codes, sets)
     means = class_means(codes, np.sum(sets, axis=1), np.shape(sets)[1], weights)
-    return _mean(means[~np.isnan(means)])
+    return weighted_mean(means[~np.isnan(means)])
 
 
 def observed_fuzziness(codes: Ints, p: Floats, weights: Floats | None = None) -> float:
@@ -212,7 +212,7 @@ def observed_fuzziness(codes: Ints, p: Floats, weights: Floats | None = None) ->
     0.5
     """
     _check(codes, p)
-    return _mean(np.sum(p, axis=1) - np.asarray(p)[np.arange(len(codes)), codes], weights)
+    return weighted_mean(np.sum(p, axis=1) - np.asarray(p)[np.arange(len(codes)), codes], weights)
 
 
 def _check(codes: Ints, table: Array) -> None:
@@ -233,5 +233,5 @@ def _shares(counts: Array, totals: Array) -> Floats:
     return np.asarray(np.divide(counts, totals, out=np.full(len(totals), np.nan), where=totals > 0))
 
 
-def _mean(values: Array, weights: Floats | None = None) -> float:
+def weighted_mean(values: Array, weights: Floats | None = None) -> float:
     return float(np.average(values, weights=weights)) if len(values) else math.nan

@@ -39,13 +39,14 @@ def read_targets(y: Any, column: Column | None = None) -> Floats:
 
 
 def _as_table(y: Any) -> Table:
-    table = view({_NAME: one_column(y, "y")})
+    """A file's column comes as a table of its own, which says how the file is to be read."""
+    table = y if isinstance(y, Table) else view({_NAME: one_column(y, "y")})
     return replace(table, state=replace(table.state, rows_before=0, shown={}, assumed={}))
 
 
 def _values(table: Table, column: Column) -> Floats:
     try:
-        values = np.array(Schema(1, (_NAME,), (column,), True).encode(table)[:, 0], np.float64)
+        values = np.array(Schema(1, table.names, (column,), True).encode(table)[:, 0], np.float64)
     except RowError as error:
         raise RowError(
             f"The target of a regressor must be a number. {error.before}", error.position, error.after
