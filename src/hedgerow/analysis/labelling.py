@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 
 from hedgerow.analysis.wanted import assessed
-from hedgerow.conformal.guarantees import note_shortfalls
 from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Ints
 from hedgerow.estimators.classifier import as_classifier
+from hedgerow.estimators.conformal import as_model
 from hedgerow.estimators.prediction import Prediction
 
 
@@ -64,12 +64,12 @@ def recalibrate(model: Any, X: Any, y: Any, groups: Any = None, *, review_chance
 
     Parameters
     ----------
-    model : ConformalForestClassifier
+    model : ConformalForestClassifier or ConformalForestRegressor
         A fitted model, or a pipeline or search that ends in one.
     X : table
         A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
     y : array-like of shape (rows,)
-        Each row's true label.
+        Each row's true label or value.
     groups : array-like of shape (rows,), optional
         Rows that share a value, such as those of one customer, count as one.
     review_chance : float or array-like of shape (rows,), optional
@@ -77,7 +77,7 @@ def recalibrate(model: Any, X: Any, y: Any, groups: Any = None, *, review_chance
 
     Returns
     -------
-    ConformalForestClassifier
+    ConformalForestClassifier or ConformalForestRegressor
         The copy, at the end of a pipeline if ``model`` was.
 
     Examples
@@ -89,10 +89,10 @@ def recalibrate(model: Any, X: Any, y: Any, groups: Any = None, *, review_chance
     >>> fresh.guarantees_[0].scheme
     'split'
     """
-    inner = as_classifier(model)
+    inner = as_model(model)
     sample = inner.fitted_.sample(X, y, groups, review_chance)
     fitted = inner.fitted_.calibrated_on(sample, True, inner.alphas(), count_threads(inner.n_jobs))
     fresh = copy(inner).set_fitted(replace(fitted, steps=None))
     fresh.metadata = inner.metadata
-    note_shortfalls(fresh.guarantees_, fresh.smoothing)
+    fresh.note_shortfalls()
     return make_pipeline(*fitted.steps, fresh) if fitted.steps else fresh

@@ -171,6 +171,11 @@ class Rule:
         inside = np.maximum(1 - (1 - p) * self._above, self._just_over)
         return np.asarray(np.where(p > self._cut, inside, np.minimum(p * self._below, self.alphas)))
 
+    def has_enough(self, amounts: Floats) -> Bools:
+        """For a regressor: whether the recent rows alone could bound each side at alpha, for rows of these amounts."""
+        total = self._pool.prepared(self._scoring, False)[0][1][0]
+        return np.asarray(amounts <= self.alphas[0] / 2 * (total + amounts))
+
     def reach(self, amounts: Floats) -> tuple[Floats, float]:
         """For a regressor: the signed scores at which each row's interval ends, and the trust in them from 0 to 1.
 

@@ -12,15 +12,15 @@ import numpy as np
 from hedgerow.analysis.drift.columns import Columns, ColumnSums
 from hedgerow.analysis.drift.martingales import TAILS, Martingale, tail_cuts
 from hedgerow.analysis.drift.state import Origin, State
-from hedgerow.analysis.wanted import has_class_bounds
+from hedgerow.analysis.drift.streams import ClassTests, ValueTests
 from hedgerow.core.errors import RowsWarning, collected_notes, note, require
-from hedgerow.core.rows import Rows, members
+from hedgerow.core.rows import Rows
 from hedgerow.core.settings import check_level
 from hedgerow.core.types import Bools, Floats, Ints
 from hedgerow.encoding.frames import count_rows
 from hedgerow.estimators.base import require_same_length
-from hedgerow.estimators.classifier import as_classifier
-from hedgerow.estimators.samples import partial_codes
+from hedgerow.estimators.conformal import as_model
+from hedgerow.estimators.regressor import ConformalForestRegressor
 from hedgerow.tables.atomic import FilePath, whole_file
 
 # The parts of the false-alarm probability: for an unlucky calibration set, for the watches on the classes together,
@@ -28,26 +28,6 @@ from hedgerow.tables.atomic import FilePath, whole_file
 _FOR_CALIBRATION, _FOR_CLASSES, _FOR_EACH_OTHER = 0.15, 0.4, 0.15
 # Columns are named for each class only while classes times terms stay below this.
 _MOST_SUMS = 200_000
-
-# What it means when the bets of each kind win: lower ranks, higher ranks, and beyond the cuts.
-_CLASS_FINDINGS = (
-    "its rows fit it worse than earlier ones did, so more are missed",
-    "its rows fit it better than earlier ones did",
-    "its rows fit it worse than the calibration rows, so more are missed",
-)
-_OTHER_FINDINGS = {
-    "class mix": ("rare classes have become more frequent", "rare classes have become less frequent", ""),
-    "unlabelled: credibility": (
-        "more rows fit no class than earlier",
-        "more rows are typical of a class than earlier",
-        "more rows fit no class than calibration allows",
-    ),
-    "unlabelled: commonest class": (
-        "rows look less like the commonest class than earlier",
-        "rows look more like the commonest class than earlier",
-        "",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -79,13 +59,14 @@ class Watch:
 class Monitor:
     """Conformal test martingales on a model's new rows.
 
-    Labelled rows feed a test for each class and one of the class mix. Unlabelled rows feed two of their own. While
-    rows are independent and drawn like the calibration rows, the chance that any alarm ever fires is at most
-    ``false_alarm``. An alarm stays on. docs/tracking.md has the argument and its limits.
+    Labelled rows feed a test for each class and one of the class mix. For a regressor they feed tests of the size
+    and the side of the errors. Unlabelled rows feed two of their own. While rows are independent and drawn like the
+    calibration rows, the chance that any alarm ever fires is at most ``false_alarm``. An alarm stays on.
+    docs/tracking.md has the argument and its limits.
 
     Parameters
     ----------
-    model : ConformalForestClassifier
+    model : ConformalForestClassifier or ConformalForestRegressor
     false_alarm : float
 
     Examples
@@ -101,16 +82,16 @@ class Monitor:
     """
 
     def __init__(self, model: Any, false_alarm: float = 0.01) -> None:
-        model = as_classifier(model, by_rows=True)
-        bounded, classes = has_class_bounds(model), len(model.classes_)
         # The cuts are ranks, so they need plain p-values. The copy also keeps later changes to the model out.
-        self._model, self._columns = copy(model), Columns(model.schema_)
-        self._model.smoothing, self._model.delta = False, None
-        martingales = [Martingale.start() for _ in range(classes + len(_OTHER_FINDINGS))]
+        self._model = model = copy(as_model(model, by_rows=True))
+        model.smoothing, model.delta = False, None
+        self._tests = ValueTests(model) if isinstance(model, ConformalForestRegressor) else ClassTests(model)
+        self._columns, classes = Columns(model.schema_), len(model.fitted_.classes)
+        martingales = [Martingale.start() for _ in self._tests.findings]
         self._state = State(model.calibration_.digest(), check_level(false_alarm, "false_alarm"), martingales)
-        parts = [_FOR_CLASSES / classes] * classes + [_FOR_EACH_OTHER] * len(_OTHER_FINDINGS)
+        parts = [_FOR_CLASSES / classes] * classes + [_FOR_EACH_OTHER] * (len(martingales) - classes)
         self._limits = [1 / (part * false_alarm) for part in parts]
-        sizes = model.calibration_.class_sizes() * bounded
+        sizes = model.calibration_.class_sizes() * self._tests.bounded
         risk = _FOR_CALIBRATION * false_alarm / (sizes.size * len(TAILS))
         # The last row serves segments that training did not have, whose cuts nothing is under.
         self._cuts = tail_cuts(np.vstack([sizes, np.zeros(classes, np.int64)]), risk)
@@ -149,9 +130,8 @@ class Monitor:
 
     @property
     def watches(self) -> list[Watch]:
-        findings = [(f"class {label!r}", _CLASS_FINDINGS) for label in self._model.classes_.tolist()]
         state, watches = self._state, []
-        for place, (name, said) in enumerate([*findings, *_OTHER_FINDINGS.items()]):
+        for place, (name, said) in enumerate(self._tests.findings):
             own = state.martingales[place]
             watch = Watch(name, own.rows, own.peak / math.log(self._limits[place]), None, None)
             if own.alarm:
@@ -174,28 +154,39 @@ class Monitor:
         fitted, given = self._model.fitted_, count_rows(X)
         with collected_notes() if y is None else nullcontext():  # Labels that were not given are not blanks to note.
             sample = fitted.whole_sample(X, np.full(given, np.nan) if y is None else y)
-        fresh = self._fresh(sample.rows, None if y is None else sample.labels)
+        fresh = self._fresh(sample.rows, None if y is None else sample.labels, sample.targets)
         if y is not None and given:
             self._state.seen.admit(sample.rows, None)  # They feed the unlabelled tests too.
         sample = fitted.unseen(sample.take(fresh))
         rows, labels = sample.rows, sample.labels
-        for place, inside, values, _ in self._streams(rows, labels, both=True):
+        for place, inside, values, _ in self._streams(rows, labels, sample.targets, both=True):
             self._state.martingales[place].remember(values)
             self._describe(place, rows.take(inside), False)
         return self
 
     def update(self, X: Any, y: Any = None) -> Self:
         """Take the next rows, in their order of arrival. Give ``y`` only if the rows were not picked for labelling."""
-        return self.update_rows(*self._encoded(X, y))
+        labels, values = (None, None) if y is None else self._model.fitted_.outcomes(y)
+        require_same_length(count_rows(X), y=labels)
+        return self.update_rows(self._model.fitted_.rows(X), labels, values=values)
 
-    def update_rows(self, rows: Rows, labels: Ints | None, table: str = "", positions: Ints | None = None) -> Self:
-        """The same for encoded rows, with their class numbers or -1, and their ``positions`` in a named ``table``."""
-        state, fresh = self._state, self._fresh(rows, labels)
+    def update_rows(
+        self,
+        rows: Rows,
+        labels: Ints | None,
+        table: str = "",
+        positions: Ints | None = None,
+        values: Floats | None = None,
+    ) -> Self:
+        """The same for encoded rows, with the results of ``outcomes``, and their ``positions`` in a named ``table``."""
+        state, fresh = self._state, self._fresh(rows, labels, values)
         rows, labels = rows.take(fresh), None if labels is None else labels[fresh]
-        for place, inside, values, beyond_cuts in self._streams(rows, labels):
+        for place, inside, stream, beyond_cuts in self._streams(
+            rows, labels, None if values is None else values[fresh]
+        ):
             own = state.martingales[place]
             earlier = own.rows
-            own.bet(values, beyond_cuts, [self._model.fitted_.seed, 4, place], self._limits[place])
+            own.bet(stream, beyond_cuts, [self._model.fitted_.seed, 4, place], self._limits[place])
             quiet = max(0, own.alarm - earlier) if own.alarm else len(inside)
             if own.alarm > earlier:
                 at = int(inside[quiet - 1])
@@ -206,40 +197,26 @@ class Monitor:
         state.rows += len(rows)
         return self
 
-    def _encoded(self, X: Any, y: Any) -> tuple[Rows, Ints | None]:
-        labels = None if y is None else partial_codes(self._model.classes_, y)
-        require_same_length(count_rows(X), y=labels)
-        return self._model.fitted_.rows(X), labels
-
-    def _fresh(self, rows: Rows, labels: Ints | None) -> Ints:
+    def _fresh(self, rows: Rows, labels: Ints | None, values: Floats | None) -> Ints:
         """Rows that are counted twice are not independent, and would raise a false alarm in the end."""
+        if labels is not None and values is not None:  # The same rows with other values are another batch.
+            labels = np.where(labels < 0, -1, (values.view(np.uint64) >> 3).astype(np.int64))
         fresh = np.flatnonzero(self._state.seen.admit(rows, labels) if len(rows) else [])
         if known := len(rows) - len(fresh):
             note(RowsWarning(known, "were skipped, because the monitor has seen them before."))
         return fresh
 
     def _describe(self, place: int, rows: Rows, alarmed: bool) -> None:
-        classes, sums = len(self._model.classes_), self._state.sums
+        classes, sums = len(self._model.fitted_.classes), self._state.sums
         if len(rows) and (place > classes or (place < classes and classes * self._columns.width <= _MOST_SUMS)):
             sums.setdefault(place, ColumnSums.start(self._columns)).add(self._columns, rows, alarmed)
 
     def _streams(
-        self, rows: Rows, labels: Ints | None, both: bool = False
+        self, rows: Rows, labels: Ints | None, values: Floats | None, both: bool = False
     ) -> Iterator[tuple[int, Ints, Floats, Bools]]:
         """For each test that these rows feed: its place, its rows, their values, and which are beyond the cuts."""
-        model, classes, rows = self._model, len(self._model.classes_), replace(rows, all_amounts=None)
-        p, segments = model.assess_rows(rows).p, rows.segments
         labels = np.full(len(rows), -1) if labels is None else labels
-        never, (blank, *by_class) = np.zeros((len(rows), len(TAILS)), bool), members(labels + 1, classes + 1)
-        for label, inside in enumerate(by_class):
-            own = p[inside, label]
-            yield label, inside, own, own[:, None] <= self._cuts[segments[inside], label]
-        known, rarest_first = np.flatnonzero(labels >= 0), np.argsort(np.argsort(model.class_ratio_, kind="stable"))
-        yield classes, known, np.square((rarest_first[labels[known]] + 0.5) / classes), never[known]
-        inside = np.arange(len(rows)) if both else blank
-        # A row that is beyond every class's cut is beyond that of its own, whichever that is.
-        beyond_all = ~never[inside]
-        for label in range(classes):
-            beyond_all &= p[inside, label, None] <= self._cuts[segments[inside], label]
-        yield classes + 1, inside, p[inside].max(axis=1), beyond_all
-        yield classes + 2, inside, p[inside, model.class_ratio_.argmax()], never[inside]
+        unlabelled = np.arange(len(rows)) if both else np.flatnonzero(labels < 0)
+        streams = self._tests.streams(replace(rows, all_amounts=None), labels, values, unlabelled, self._cuts)
+        for place, (inside, own, beyond) in enumerate(streams):
+            yield place, inside, own, np.zeros((len(inside), len(TAILS)), bool) if beyond is None else beyond

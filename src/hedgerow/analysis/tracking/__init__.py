@@ -8,21 +8,24 @@ from zlib import crc32
 
 import numpy as np
 
-from hedgerow.analysis.tracking.answers import UNLABELLED, checksums, id_keys, id_list, record_type, refuse_repeats
+from hedgerow.analysis.tracking.answers import UNLABELLED, checksums, id_keys, id_list, refuse_repeats
+from hedgerow.analysis.tracking.kinds import Answering, WithIntervals, WithSets
 from hedgerow.analysis.tracking.ledger import Ledger
-from hedgerow.analysis.tracking.standing import Standing, standings
+from hedgerow.analysis.tracking.standing import standings
 from hedgerow.analysis.tracking.state import State
 from hedgerow.analysis.triage import Triage, check_rates, tracked_triage
 from hedgerow.analysis.wanted import Wanted
 from hedgerow.core.errors import RowsWarning, note, require
 from hedgerow.core.settings import whole_number
-from hedgerow.core.types import Array, Bools
+from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.encoding.cells import plain_text
 from hedgerow.encoding.frames import frame_like
 from hedgerow.estimators.base import draw_seed, require_same_length
-from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
-from hedgerow.estimators.prediction import Prediction
-from hedgerow.estimators.samples import checked_chances, partial_codes
+from hedgerow.estimators.classifier import as_classifier
+from hedgerow.estimators.conformal import ConformalEstimator, as_model
+from hedgerow.estimators.regressor import ConformalForestRegressor
+from hedgerow.estimators.samples import checked_chances
+from hedgerow.metrics.regression import as_regressor
 from hedgerow.tables.atomic import FilePath
 
 _MEMORY, _MEMORY_CELLS = 500_000, 10_000_000
@@ -31,15 +34,16 @@ _books = threading.RLock()
 
 
 class Tracker:
-    """Label sets whose long-run miss rate is at most alpha in each class, however the data change.
+    """Label sets or intervals whose long-run miss rate is at most alpha, in each class, however the data change.
 
     It remembers what it answered for each id. When the labels come, it ranks new rows among each class's recent
     scores, and lowers the level of a class that has been missed too often. For any sequence of rows and any delays, the
     share of a class's labelled rows that is missed is at most alpha plus a term that shrinks; ``standing`` has both.
+    A regressor has one class, whose miss is a value outside the interval.
 
     Parameters
     ----------
-    model : ConformalForestClassifier
+    model : ConformalForestClassifier or ConformalForestRegressor
         A fitted model, or a pipeline or search that ends in one. Its alpha, segments and weight set the promise.
     memory : int, optional
         How many of the latest rows are remembered. A label that comes later than that is skipped. The default is
@@ -62,10 +66,11 @@ class Tracker:
     _labels: Array = np.zeros(0, object)
 
     def __init__(self, model: Any, *, memory: int | None = None, random_state: Any = None) -> None:
-        model = as_classifier(model)
-        memory = min(_MEMORY, _MEMORY_CELLS // len(model.classes_)) if memory is None else memory
+        model = as_model(model)
+        memory = min(_MEMORY, _MEMORY_CELLS // len(model.fitted_.classes)) if memory is None else memory
         salt = os.urandom(16) if random_state is None else np.random.default_rng(draw_seed(random_state)).bytes(16)
-        self._state = State(Ledger.start(whole_number("memory", memory)), salt, weight=model.fitted_.weight)
+        ledger = Ledger.start(whole_number("memory", memory), isinstance(model, ConformalForestRegressor))
+        self._state = State(ledger, salt, weight=model.fitted_.weight)
         self._adopt(model, same_scores=True)
 
     @classmethod
@@ -75,7 +80,7 @@ class Tracker:
         Parameters
         ----------
         path : str or path
-        model : ConformalForestClassifier
+        model : ConformalForestClassifier or ConformalForestRegressor
             The model that the tracker had when it was saved.
         refitted : bool
             Allow another model, which then takes over as in ``replace_model``.
@@ -84,7 +89,7 @@ class Tracker:
         -------
         Tracker
         """
-        tracker, model = cls.__new__(cls), as_classifier(model)
+        tracker, model = cls.__new__(cls), as_model(model)
         tracker._state = State.read(path)
         same = tracker._state.model == model.calibration_.digest()
         require(
@@ -113,7 +118,7 @@ class Tracker:
 
         Parameters
         ----------
-        model : ConformalForestClassifier
+        model : ConformalForestClassifier or ConformalForestRegressor
             It may have other columns, classes, segments and alphas, but must count in the same unit.
         same_scores : bool
             For precomputed scores: they keep their scale, so the recent ones are still worth ranking among.
@@ -124,7 +129,7 @@ class Tracker:
             This tracker.
         """
         with _books:
-            self._adopt(as_classifier(model), same_scores)
+            self._adopt(as_model(model), same_scores)
         return self
 
     def predict_set(self, X: Any, ids: Any) -> Bools:
@@ -140,10 +145,21 @@ class Tracker:
         -------
         ndarray of bool, (rows, classes)
         """
-        return self.assess(X, ids).sets
+        as_classifier(self._model)
+        return np.asarray(self.assess(X, ids).sets)
+
+    def predict_interval(self, X: Any, ids: Any) -> Floats:
+        """The same for a regressor. While too many values have been missed, intervals are infinite.
+
+        Returns
+        -------
+        ndarray, (rows, 2)
+        """
+        as_regressor(self._model)
+        return np.asarray(self.assess(X, ids).bounds)
 
     def predict_frame(self, X: Any, ids: Any) -> Any:
-        """The same as ``predict_set``, with the columns of the model's ``predict_frame``.
+        """The same as either, with the columns of the model's ``predict_frame``.
 
         Returns
         -------
@@ -152,12 +168,12 @@ class Tracker:
         """
         return frame_like(X, self.assess(X, ids).columns())
 
-    def assess(self, X: Any, ids: Any) -> Prediction:
-        """The same as ``predict_set``, with p-values, scores and labels.
+    def assess(self, X: Any, ids: Any) -> Any:
+        """The same as either, with all that the model's ``assess`` gives.
 
         Returns
         -------
-        Prediction
+        Prediction or Intervals
         """
         return self._assess(X, ids)[0]
 
@@ -180,7 +196,7 @@ class Tracker:
         -------
         Triage
         """
-        target, (audit, false_flags) = Wanted.of(self._model, wanted), check_rates(audit, false_flags)
+        target, (audit, false_flags) = Wanted.of(as_classifier(self._model), wanted), check_rates(audit, false_flags)
         prediction, keys = self._assess(X, ids)
         # A key is a salted hash of the id, so it is a fair draw, and a second run repeats it.
         result = tracked_triage(target, prediction, false_flags, audit, np.array(keys, np.uint64) / 2.0**64)
@@ -190,7 +206,7 @@ class Tracker:
         return result
 
     def learn(self, ids: Any, y: Any, review_chance: Any = None) -> Self:
-        """Take labels for rows that were scored: late, in any order, or again.
+        """Take labels, or a regressor's true values, for rows that were scored: late, in any order, or again.
 
         A label that is repeated counts once, and another one corrects it. Blank labels and unknown ids are skipped
         with a note.
@@ -208,18 +224,20 @@ class Tracker:
         """
         ids = id_list(ids)
         with _books:
-            codes = partial_codes(self._labels, [y] if np.isscalar(y) else y)
+            codes, values = self._answering.truth([y] if np.isscalar(y) else y)
             require(len(ids) == len(codes), f"there are {len(ids):,} ids and {len(codes):,} labels")
             keys, known = id_keys(ids, self._state.salt), np.flatnonzero(codes >= 0)
             chances = None if review_chance is None else checked_chances(review_chance, codes >= 0)[known]
-            self._state.ledger.learn([keys[row] for row in known.tolist()], codes[known], chances)
+            values = None if values is None else values[known]
+            self._learn([keys[row] for row in known.tolist()], codes[known], chances, values)
         return self
 
     @property
-    def standing(self) -> dict[Any, Standing]:
-        """For each label: its miss rate so far, and the bound on that."""
+    def standing(self) -> Any:
+        """The miss rate so far, and the bound on that: a ``Standing`` for a regressor, or else one for each label."""
         with _books:
-            return standings(self._state.ledger, self._labels, self._absent, self._model.fitted_.segments.names)
+            found = standings(self._state.ledger, self._labels, self._absent, self._model.fitted_.segments.names)
+        return next(iter(found.values())) if self._state.ledger.intervals else found
 
     @property
     def counts(self) -> dict[str, int]:
@@ -229,13 +247,13 @@ class Tracker:
         return {"scored": answers.count, "awaiting": int(awaiting.sum()), "forgotten": answers.oldest}
 
     @property
-    def model(self) -> ConformalForestClassifier:
+    def model(self) -> Any:
         return self._model
 
     @property
     def classes_(self) -> Array:
         """The labels, in the order of the columns of every result."""
-        return self._model.classes_
+        return as_classifier(self._model).classes_
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -264,26 +282,28 @@ class Tracker:
         self._labels = np.append(self._labels, np.array(ledger.classes[len(self._labels) :], object))
         self._labels[places] = labels.tolist()
         self._absent = np.setdiff1d(np.arange(len(ledger.classes)), self._columns)
-        self._record_type = record_type(len(ledger.classes))
+        self._record_type, fitted = ledger.record_type, self._model.fitted_
+        self._answering: Answering = (
+            WithIntervals(fitted, ledger.answers.kept())
+            if ledger.intervals
+            else WithSets(self._labels, self._columns, self._absent, self._alphas, fitted.weight is not None)
+        )
 
-    def _answer(self, prediction: Prediction, keys: list[int], checks: Array | int = 0) -> Prediction:
-        """The tracked form of a prediction that the model has already made, for rows with these ``id_keys``."""
-        ledger, columns, segments = self._state.ledger, self._columns, prediction.segments
+    def _answer(self, result: Any, keys: list[int], checks: Array | int = 0) -> Any:
+        """The tracked form of what the model has already said, for rows with these ``id_keys``."""
         rows = np.zeros(len(keys), self._record_type)
-        rows["key"], rows["checksum"], rows["track"] = keys, checks, self._tracks[0 if segments is None else segments]
-        rows["amount"] = 1 if prediction.amounts is None else prediction.amounts
-        if len(self._absent):
-            rows["scores"] = np.nan
-        rows["p"][:, columns], rows["scores"][:, columns] = prediction.p, prediction.scores
-        rows, fresh = ledger.answer(rows, prediction.amounts is not None, self._absent)
-        p = rows["p"].take(columns, axis=1)
-        if not fresh.all():  # Alpha may have changed since, and the set must not.
-            p = np.where(
-                rows["sets"][:, columns], np.maximum(p, np.nextafter(self._alphas, 1)), p.clip(0, self._alphas)
-            )
-        return Prediction(prediction.classes, p, prediction.scores, self._alphas, segments, prediction.amounts)
+        rows["key"], rows["checksum"] = keys, checks
+        rows["track"] = self._tracks[0 if result.segments is None else result.segments]
+        rows["amount"] = 1 if result.amounts is None else result.amounts
+        self._answering.write(rows, result)
+        return self._answering.read(*self._state.ledger.answer(rows, self._answering), result)
 
-    def _assess(self, X: Any, ids: Any) -> tuple[Prediction, list[int]]:
+    def _learn(self, keys: list[int], codes: Ints, chances: Floats | None, values: Floats | None) -> None:
+        self._state.ledger.learn(keys, codes, chances, values)
+        if not self._answering.expects(values):
+            self._expect_labels(self._model.fitted_.classes)
+
+    def _assess(self, X: Any, ids: Any) -> tuple[Any, list[int]]:
         model, ids = self._model, id_list(ids)
         rows, keys = model.fitted_.rows(X), id_keys(ids, self._state.salt)
         require_same_length(len(rows), ids=ids)
@@ -295,9 +315,16 @@ class Tracker:
             # Another thread may have replaced the model meanwhile.
             return (self._answer(prediction, keys, checks), keys) if model is self._model else self._assess(X, ids)
 
-    def _adopt(self, model: ConformalForestClassifier, same_scores: bool) -> None:
+    def _adopt(self, model: ConformalEstimator[Any], same_scores: bool) -> None:
         state, fitted, alphas = self._state, model.fitted_, model.alphas()
-        names = [plain_text(label) for label in model.classes_.tolist()]
+        kinds = [
+            "intervals" if each else "label sets"
+            for each in (state.ledger.intervals, isinstance(model, ConformalForestRegressor))
+        ]
+        require(
+            kinds[0] == kinds[1], f"the tracker follows {kinds[0]}, and this model gives {kinds[1]}: start a new one"
+        )
+        names = [plain_text(label) for label in fitted.classes.tolist()]
         units = ["rows" if weight is None else f"column {weight!r}" for weight in (state.weight, fitted.weight)]
         require(units[0] == units[1], f"the tracker's totals count {units[0]}, and this model counts {units[1]}")
         require(len(set(names)) == len(names), "some labels read alike, such as 1 and '1.0': rename one")
@@ -312,4 +339,4 @@ class Tracker:
         self._columns = state.ledger.class_places(names)
         self._tracks = state.ledger.segment_places([*fitted.segments.names, None] if fitted.segments.names else [""])
         state.ledger.set_alphas(self._columns, alphas)
-        self._expect_labels(model.classes_)
+        self._expect_labels(fitted.classes)

@@ -60,14 +60,17 @@ def may_be_equal(old: Array, new: Array) -> Bools:
     return np.asarray((old == new) | (old >> 32 != new >> 32))
 
 
-def record_type(classes: int) -> np.dtype[Any]:
+def record_type(classes: int, intervals: bool = False) -> np.dtype[Any]:
     """What is kept of a row.
 
     ``due`` is false if no label should count: the audit passed the row over, or its id has a newer answer. ``chance``
-    is its chance of being due. ``label_chance`` and ``alpha`` are those with which its label was counted.
+    is its chance of being due. ``label_chance`` and ``alpha`` are those with which its label was counted. With
+    ``intervals``, a row's score and whether its one class is in its set are filled in when its ``value`` comes.
     """
-    answer = [("p", "f8", (classes,)), ("scores", "f8", (classes,)), ("sets", "?", (classes,))]
     row = [("key", "u8"), ("checksum", "u8"), ("track", "i4"), ("amount", "f8"), ("due", "?"), ("chance", "f8")]
+    interval = [("estimates", "f8", (3,)), ("bounds", "f8", (2,)), ("value", "f8")]
+    answer: list[Any] = interval if intervals else [("p", "f8", (classes,))]
+    answer += [("scores", "f8", (classes,)), ("sets", "?", (classes,))]
     return np.dtype([*row, *answer, ("label", "i4"), ("label_chance", "f8"), ("alpha", "f8")])
 
 
@@ -109,10 +112,10 @@ class Answers:
         self._serials.update(zip(records["key"].tolist(), range(self.count, self.count + len(records)), strict=True))
         self.count += len(records)
 
-    def widen(self, classes: int) -> None:
+    def widen(self, wider: np.dtype[Any]) -> None:
         """Make room for further classes. No earlier set held them."""
         old = self.kept()
-        new = np.zeros(len(old), record_type(classes))
+        new = np.zeros(len(old), wider)
         new["scores"] = np.nan
         for name in old.dtype.names or ():
             (new[name] if old[name].ndim == 1 else new[name][:, : old[name].shape[1]])[:] = old[name]

@@ -2,29 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.pipeline import Pipeline
 
 from hedgerow.analysis.tracking import Tracker
-from hedgerow.analysis.tracking.results import Backtest
+from hedgerow.analysis.tracking.results import Backtest, IntervalBacktest
 from hedgerow.analysis.tracking.schedule import Schedule, Span
 from hedgerow.core.errors import HedgerowError, RowError, collected_notes, note, require
 from hedgerow.core.progress import track
-from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.containers import view
 from hedgerow.encoding.frames import column_text, count_rows, take_rows
 from hedgerow.estimators.base import require_same_length
-from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
+from hedgerow.estimators.conformal import ConformalEstimator, as_model
 from hedgerow.estimators.ordering import is_dated, times_of
-from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.prediction import Intervals, Prediction
 from hedgerow.estimators.roles import named_columns
-from hedgerow.estimators.samples import partial_codes
+from hedgerow.estimators.samples import note_blanks, partial_codes
 from hedgerow.tables.labels import known_labels, label_codes, learn_labels
+from hedgerow.tables.targets import read_targets
 
 
 def backtest(
@@ -38,16 +39,16 @@ def backtest(
     refit_every: Span | None = None,
     time: str | int | None = None,
     groups: Any = None,
-) -> Backtest:
+) -> Any:
     """Fit on the start of a history, replay the rest, and compare a fixed model, refits, and refits with tracking.
 
     A duration is a ``timedelta`` or text such as "12h", "30d" or "2w", and needs a column of dates as the time.
 
     Parameters
     ----------
-    model : ConformalForestClassifier or Pipeline
+    model : ConformalForestClassifier, ConformalForestRegressor or Pipeline
         Its settings are used for every fit. It is not changed.
-    X, y : table and labels
+    X, y : table, and labels or values
         The history. A blank label never arrives.
     start : float or int
         The share or the number of rows before the replay.
@@ -64,7 +65,7 @@ def backtest(
 
     Returns
     -------
-    Backtest
+    Backtest or IntervalBacktest
 
     Examples
     --------
@@ -75,12 +76,12 @@ def backtest(
     (3, (630, 3))
     """
     last = model[-1] if isinstance(model, Pipeline) else model
-    require(hasattr(last, "fit"), f"this needs a ConformalForestClassifier, not {type(last).__name__}")
-    if time is None and isinstance(model, ConformalForestClassifier) and not isinstance(model.time, bool):
+    require(hasattr(last, "fit"), f"this needs a conformal classifier or regressor, not {type(last).__name__}")
+    if time is None and isinstance(model, ConformalEstimator) and not isinstance(model.time, bool):
         time = model.time
-    elif time is not None and isinstance(model, ConformalForestClassifier) and model.time is None:
+    elif time is not None and isinstance(model, ConformalEstimator) and model.time is None:
         model = clone(model).set_params(time=time)
-    history = _History.of(X, y, groups, time)
+    history = _History.of(X, y, groups, time, is_regressor(last))
     schedule = Schedule.of(len(history.codes), history.days, start, batch, delay, refit_every)
     edges, known, first = schedule.edges.tolist(), schedule.known.tolist(), int(schedule.edges[0])
 
@@ -98,8 +99,9 @@ def backtest(
         answers = []
         for at in range(begin, end):
             replay.learn_until(known[at])
-            answers.append(replay.score(scored.take(slice(edges[at] - edges[begin], edges[at + 1] - edges[begin]))))
-        sets["tracked"][whole] = history.laid_out(replace(scored, p=np.concatenate(answers)))
+            part = scored.take(slice(edges[at] - edges[begin], edges[at + 1] - edges[begin]))
+            answers.append(replay.score(part, edges[at + 1] - edges[at]))
+        sets["tracked"][whole] = history.laid_out(scored.joined(answers))
     replay.learn_until(edges[-1])
     if not schedule.refits:
         del sets["refitted"]
@@ -108,13 +110,18 @@ def backtest(
     ends = history.order[np.concatenate([cuts[:-1], cuts[1:] - 1])]
     names = [f"row {row + 1:,}" for row in ends] if time is None else column_text(X, time, ends)
     spans = list(zip(names[: len(periods)], names[len(periods) :], strict=True))
-    labels, amounts, weight = history.codes[first:], at_start.amounts, fixed.fitted_.weight
-    return Backtest(history.classes, positions, labels, amounts, weight, sets, cuts - first, spans, replay.standing)
+    shared = positions, at_start.amounts, fixed.fitted_.weight, cuts - first, spans
+    if history.values is not None:
+        return IntervalBacktest(*shared, history.values[first:], sets, replay.standing)
+    return Backtest(*shared, history.classes, history.codes[first:], sets, replay.standing)
 
 
 @dataclass(frozen=True)
 class _History:
-    """A table whose rows arrive in this ``order``. ``codes`` and ``days`` are in that order too; -1 is no label."""
+    """A table whose rows arrive in this ``order``. ``codes``, ``days`` and ``values`` are in that order too.
+
+    A code of -1 is no label. Only a quantity has ``values``, and its rows are of one class.
+    """
 
     X: Any
     groups: Any
@@ -122,39 +129,49 @@ class _History:
     order: Ints
     codes: Ints
     days: Floats | None
+    values: Floats | None
 
     @classmethod
-    def of(cls, X: Any, y: Any, groups: Any, time: str | int | None) -> "_History":
-        known = known_labels(y)
+    def of(cls, X: Any, y: Any, groups: Any, time: str | int | None, quantity: bool) -> "_History":
+        values = read_targets(y) if quantity else None
+        known = known_labels(y) if values is None else ~np.isnan(values)
         require_same_length(count_rows(X), y=known, groups=None if isinstance(groups, str) else groups)
-        classes = learn_labels(y if known.all() else take_rows(y, np.flatnonzero(known)))[0]
-        codes = partial_codes(classes, y)
-        if time is None:
-            return cls(X, groups, classes, np.arange(len(codes)), codes, None)
-        (column,) = named_columns("time", time, view(X), most=1)
-        order = np.argsort(times := times_of(X, column), kind="stable")
-        return cls(X, groups, classes, order, codes[order], times[order] if is_dated(view(X), column) else None)
+        if values is None:
+            classes = learn_labels(y if known.all() else take_rows(y, np.flatnonzero(known)))[0]
+            codes = partial_codes(classes, y)
+        else:
+            classes, codes = np.zeros(1, np.int64), np.where(known, 0, -1)
+            note_blanks(int((~known).sum()), "target")
+        order, days = np.arange(len(codes)), None
+        if time is not None:
+            (column,) = named_columns("time", time, view(X), most=1)
+            order = np.argsort(times := times_of(X, column), kind="stable")
+            days = times[order] if is_dated(view(X), column) else None
+        return cls(X, groups, classes, order, codes[order], days, None if values is None else values[order])
 
-    def fit(self, model: Any, stop: int, quiet: bool) -> ConformalForestClassifier:
+    def fit(self, model: Any, stop: int, quiet: bool) -> ConformalEstimator[Any]:
         """A model of the rows before ``stop``. One that is ``quiet`` would only repeat the first one's notes."""
         labelled = np.flatnonzero(self.codes[:stop] >= 0)
         rows, groups = self.order[labelled], self.groups
+        y = self.classes[self.codes[labelled]] if self.values is None else self.values[labelled]
         given = {} if groups is None else {"groups": groups if isinstance(groups, str) else take_rows(groups, rows)}
         if isinstance(model, Pipeline):
             given = {f"{model.steps[-1][0]}__{name}": value for name, value in given.items()}
         with _naming(rows, f"Fitting on the first {stop:,} rows"), collected_notes() as notes:
-            fitted = clone(model).fit(take_rows(self.X, rows), self.classes[self.codes[labelled]], **given)
+            fitted = clone(model).fit(take_rows(self.X, rows), y, **given)
         for warning in () if quiet else notes.values():
             note(warning)
-        return as_classifier(fitted)
+        return as_model(fitted)
 
-    def assess(self, model: ConformalForestClassifier, start: int, stop: int) -> Prediction:
+    def assess(self, model: ConformalEstimator[Any], start: int, stop: int) -> Any:
         rows = self.order[start:stop]
         with _naming(rows, f"Scoring the {len(rows):,} rows after the first {start:,}"), collected_notes():
             return model.assess(take_rows(self.X, rows))
 
-    def laid_out(self, prediction: Prediction) -> Bools:
-        """The sets, with a column for every class of the history. A model leaves out those that it has not met."""
+    def laid_out(self, prediction: Prediction | Intervals) -> Array:
+        """The bounds, or the sets with a column for every class of the history, of which a model may lack some."""
+        if isinstance(prediction, Intervals):
+            return prediction.bounds
         sets = np.zeros((len(prediction.p), len(self.classes)), bool)
         sets[:, label_codes(self.classes, prediction.classes)] = prediction.sets
         return sets
@@ -163,20 +180,21 @@ class _History:
 class _Replay(Tracker):
     """A tracker for rows that are already scored, whose ids are their places in the history."""
 
-    def __init__(self, model: ConformalForestClassifier, history: _History, first: int) -> None:
+    def __init__(self, model: ConformalEstimator[Any], history: _History, first: int) -> None:
         super().__init__(model, memory=len(history.codes), random_state=0)
         self._expect_labels(history.classes)
         self._places = label_codes(self._labels, history.classes)
-        self._codes, self._scored, self._learnt = history.codes, first, first
+        self._history, self._scored, self._learnt = history, first, first
 
-    def score(self, prediction: Prediction) -> Floats:
-        start, self._scored = self._scored, self._scored + len(prediction.p)
-        return self._answer(prediction, list(range(start, self._scored))).p
+    def score(self, result: Any, rows: int) -> Any:
+        start, self._scored = self._scored, self._scored + rows
+        return self._answer(result, list(range(start, self._scored)))
 
     def learn_until(self, stop: int) -> None:
         if stop > self._learnt:
-            rows = self._learnt + np.flatnonzero(self._codes[self._learnt : stop] >= 0)
-            self._state.ledger.learn(rows.tolist(), self._places[self._codes[rows]], None)
+            codes, values = self._history.codes, self._history.values
+            rows = self._learnt + np.flatnonzero(codes[self._learnt : stop] >= 0)
+            self._learn(rows.tolist(), self._places[codes[rows]], None, None if values is None else values[rows])
             self._learnt = stop
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from hedgerow.analysis.tracking.answers import UNLABELLED, Answers, may_be_equal, record_type
+from hedgerow.analysis.tracking.kinds import Answering, settle
 from hedgerow.conformal.tracking import Recent, Rule, Track, is_partial
 from hedgerow.core.errors import RowsWarning, note
 from hedgerow.core.types import Array, Bools, Floats, Ints
@@ -35,8 +36,17 @@ class Ledger:
     _rules: dict[int, Rule] = field(default_factory=dict)
 
     @classmethod
-    def start(cls, memory: int) -> Self:
-        return cls([], [], [], Answers(np.zeros(0, record_type(0)), 0, memory), np.zeros(0, bool))
+    def start(cls, memory: int, intervals: bool) -> Self:
+        return cls([], [], [], Answers(np.zeros(0, record_type(0, intervals)), 0, memory), np.zeros(0, bool))
+
+    @property
+    def intervals(self) -> bool:
+        """Whether the answers are a regressor's."""
+        return "bounds" in (self.answers.kept().dtype.names or ())
+
+    @property
+    def record_type(self) -> np.dtype[Any]:
+        return record_type(len(self.classes), self.intervals)
 
     def class_places(self, names: list[str]) -> Ints:
         """The places of these classes. Those that are new get one."""
@@ -44,7 +54,7 @@ class Ledger:
         if added := len(places) - len(self.classes):
             self.classes, self.tracks = list(places), [track.widened(len(places)) for track in self.tracks]
             self.partial, self.alphas = np.pad(self.partial, (0, added)), np.pad(self.alphas, (0, added))
-            self.answers.widen(len(places))
+            self.answers.widen(self.record_type)
             self._rules.clear()
         return np.array([places[name] for name in names], np.int64)
 
@@ -62,6 +72,8 @@ class Ledger:
     def forget_scores(self) -> None:
         """Scores on another scale cannot be ranked among the old ones."""
         self.answers.kept()["scores"] = np.nan
+        if self.intervals:
+            self.answers.kept()["estimates"][:, 1:] = np.nan
         for track in self.tracks:
             track.recent = Recent.empty()
         self._rules.clear()
@@ -71,12 +83,12 @@ class Ledger:
             self._rules[track] = self.tracks[track].rule(self.alphas, self.partial)
         return self._rules[track]
 
-    def answer(self, rows: Array, weighted: bool, absent: Ints) -> tuple[Array, Bools]:
-        """The answers for records that hold a model's p-values, and which rows are new. ``absent`` classes get 0."""
+    def answer(self, rows: Array, answering: Answering) -> tuple[Array, Bools]:
+        """The tracked answers for records that hold a model's own, and which rows are new."""
         earlier = self.answers.find(rows["key"].tolist())
         fresh = earlier < 0
         if fresh.all():
-            self._record(rows, weighted, absent)
+            self._record(rows, answering)
             return rows, fresh
         known = np.flatnonzero(~fresh)
         old = self.answers[earlier[known]]
@@ -89,7 +101,7 @@ class Ledger:
         old["due"] &= same | (old["label"] != UNLABELLED)
         self.answers[earlier[known]] = old
         rows[known[same]], fresh[known[~same]] = old[same], True
-        self._record(new := rows[fresh], weighted, absent)
+        self._record(new := rows[fresh], answering)
         rows[fresh] = new
         return rows, fresh
 
@@ -102,8 +114,8 @@ class Ledger:
         self.answers[serials[kept][unlabelled]] = rows[unlabelled]
         self.lowest_chance = float(chances.min(initial=self.lowest_chance))
 
-    def learn(self, keys: list[int], labels: Ints, chances: Floats | None) -> None:
-        """Count labels. Of several for one id, the last stands."""
+    def learn(self, keys: list[int], labels: Ints, chances: Floats | None, values: Floats | None = None) -> None:
+        """Count labels or, for intervals, ``values``. Of several for one id, the last stands."""
         serials = self.answers.find(keys)
         if unknown := int((serials < 0).sum()):
             forgotten = f", or is older than the {self.answers.memory:,} rows in memory" if self.answers.oldest else ""
@@ -116,13 +128,16 @@ class Ledger:
             note(RowsWarning(passed_over, what))
         counted = rows["label"] != UNLABELLED
         chance = np.where(counted, rows["label_chance"], rows["chance"]) if chances is None else chances[given]
-        changed = rows["due"] & ((rows["label"] != labels) | (rows["label_chance"] != chance))
+        other = rows["label"] != labels if values is None else ~counted | (rows["value"] != values[given])
+        changed = rows["due"] & (other | (rows["label_chance"] != chance))
         if not changed.any():
             return
         if (corrected := changed & counted).any():
             note(RowsWarning(int(corrected.sum()), "of labels correct earlier ones."))
             self._count(rows[corrected], serials[corrected], -1)
         rows["label"], rows["label_chance"], rows["alpha"] = labels, chance, self.alphas[labels]
+        if values is not None:
+            settle(rows, values[given])
         rows, serials = rows[changed], serials[changed]
         self.answers[serials] = rows
         self._count(rows, serials, 1)
@@ -140,22 +155,25 @@ class Ledger:
 
     def partial_now(self) -> Bools:
         """Rows after the latest labelled one say nothing about that: their labels are merely late."""
+        if self.intervals:  # Without its value, nothing tells whether a row was missed.
+            return self.partial
         rows = self.answers.between(self.frontier - _JUDGED_ROWS, self.frontier)
         due, labelled = rows["due"], rows["label"] != UNLABELLED
         stands_for = np.divide(rows["chance"], rows["label_chance"], out=np.zeros(len(rows)), where=labelled)
         return is_partial(rows["sets"][due], stands_for[due])
 
-    def _record(self, rows: Array, weighted: bool, absent: Ints) -> None:
-        p, scores, amounts = rows["p"], rows["scores"], rows["amount"]
+    def _record(self, rows: Array, answering: Answering) -> None:
         for track, inside in _by_track(rows):
-            # Without a name, the segment is one that the model does not have, and its p-values stay 1.
+            # Without a name, the segment is one that the model does not have, and its answers rule nothing out.
             if self.segments[track] is not None:
-                rule = self.rule(track)
-                p[inside] = rule.p_values(p[inside], scores[inside], amounts[inside] if weighted else None)
+                answering.follow(rule := self.rule(track), rows, inside)
                 self.tracks[track].scored_by(rule)
-        if len(absent):
-            p[:, absent] = 0
-        rows["sets"], rows["label"], rows["due"], rows["chance"] = p > self.alphas, UNLABELLED, True, 1
+        rows["sets"], rows["label"], rows["due"], rows["chance"] = (
+            answering.sets(rows, self.alphas),
+            UNLABELLED,
+            True,
+            1,
+        )
         self.answers.append(rows)
 
     def _count(self, rows: Array, serials: Ints, sign: int) -> None:

@@ -47,7 +47,11 @@ class State:
         manifest = {"format": _FORMAT, "format_version": _VERSION, "salt": self.salt.hex(), "revisions": revisions}
         manifest |= {name: getattr(self, name) for name in ("model", "scale", "weight", "metadata")}
         manifest |= {name: getattr(ledger, name) for name in ("classes", "segments", "frontier", "unjudged")}
-        manifest |= {"lowest_chance": ledger.lowest_chance, "count": ledger.answers.count}
+        manifest |= {
+            "lowest_chance": ledger.lowest_chance,
+            "count": ledger.answers.count,
+            "intervals": ledger.intervals,
+        }
         totals = [[*vars(own.totals).values(), own.forfeited, own.ceiling, own.allowance] for own in ledger.tracks]
         recent = [own.recent for own in ledger.tracks]
         arrays = {"totals": np.array(totals), "alphas": ledger.alphas, "partial": ledger.partial}
@@ -98,8 +102,9 @@ def _ledger(container: Container, saved: Any) -> Ledger:
         expect(name, found := container.array(name), dtype, shape, below)
         return found
 
-    keys = array("answers/key", np.uint64, (None,))
-    records = np.zeros(len(keys), record_type(len(classes)))
+    keys, intervals = array("answers/key", np.uint64, (None,)), bool(saved.get("intervals"))
+    require(len(classes) == 1 or not intervals, "a tracker of intervals has one class")
+    records = np.zeros(len(keys), record_type(len(classes), intervals))
     for name in records.dtype.names or ():
         records[name] = keys if name == "key" else array(f"answers/{name}", records[name].dtype, records[name].shape)
     expect("tracks", records["track"], np.int32, (None,), len(segments))
