@@ -7,6 +7,7 @@ from hedgerow.report.curves import (
     plot_errors_against_rows,
     plot_favourite_against_confidence,
 )
+from hedgerow.report.interval_plots import plot_intervals, plot_misses_by_order, plot_misses_by_width, plot_widths
 from hedgerow.report.plots import plot_calibration, plot_confidence, plot_review_load, plot_set_composition
 from hedgerow.report.proximity_map import plot_proximity_map, save_proximity_map
 
@@ -18,8 +19,12 @@ __all__ = [
     "plot_confidence",
     "plot_errors_against_rows",
     "plot_favourite_against_confidence",
+    "plot_intervals",
+    "plot_misses_by_order",
+    "plot_misses_by_width",
     "plot_proximity_map",
     "plot_review_load",
     "plot_set_composition",
+    "plot_widths",
     "save_proximity_map",
 ]

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from hedgerow.conformal.guarantees import Guarantee
 from hedgerow.metrics.evaluation import Evaluation
+from hedgerow.metrics.regression import IntervalEvaluation
 from hedgerow.metrics.verdicts import Verdict
 
 _MOST_NAMED = 6
@@ -92,19 +93,56 @@ class Answer:
                 f"out, which adds to the review work. It needs {max(promises[label].rows_needed for label in short):,} "
                 f"calibration {promises[short[0]].unit} in a class."
             )
-        tone, headline, meaning = (_WORDS | (_ESTIMATE_WORDS if evaluation.estimate else {}))[verdict]
-        headline = headline.format(subject)
-        if verdict == Verdict.KEPT and not evaluation.single:
-            tone, headline = "doubtful", f"{headline}, but no row got a clear answer"
-        if verdict != Verdict.NO_PROMISE:
-            aim = "has no bound, and aims to miss" if evaluation.estimate else "should miss at most"
-            once = ", with each group counting once" if evaluation.grouped else ""
-            meaning = f"The model {aim} {_allowance(evaluation)}{once}. {meaning}"
-        return cls(tone, headline, meaning, cautions, short)
+        useless = "" if evaluation.single else "no row got a clear answer"
+        return cls(*_opening(evaluation, verdict, subject, _allowance(evaluation), useless), cautions, short)
+
+    @classmethod
+    def of_intervals(cls, evaluation: IntervalEvaluation, promise: Guarantee) -> Self:
+        overall, verdict = evaluation.overall, next(verdict for verdict in _WORDS if verdict in evaluation.verdicts)
+        names = [name for name, own in evaluation.segments.items() if own.verdict == verdict]
+        subject = "these rows" if overall.verdict == verdict else _segments(names)
+        cautions = []
+        if overall.infinite:
+            cautions.append(
+                f"{overall.infinite:.1%} of the intervals are infinite, so they say nothing. A finite one needs "
+                f"{promise.rows_needed:,} calibration {promise.unit}{' in its segment' if promise.segments else ''}"
+                f"{', and more for a large amount' if promise.weight else ''}."
+            )
+        for name, own in zip(
+            ("narrowest", "widest"), evaluation.by_width[:: len(evaluation.by_width) - 1 or 1], strict=False
+        ):
+            if verdict == Verdict.KEPT and own.rows < overall.rows and own.interval[0] > 1.25 * overall.alpha:
+                cautions.append(f"The promise is for all rows together: the {name} intervals missed {own.error:.1%}.")
+        allowance = f"{overall.alpha * 100:.4g}% of {_unit(evaluation)}all rows"
+        useless = "every interval is infinite" if overall.infinite == 1 else ""
+        return cls(*_opening(evaluation, verdict, subject, allowance, useless), cautions, [])
+
+
+def _opening(
+    evaluation: Evaluation | IntervalEvaluation, verdict: Verdict, subject: str, allowance: str, useless: str
+) -> tuple[str, str, str]:
+    """The tone, the headline and the meaning. ``useless`` says why a kept promise is worth nothing, if it is."""
+    tone, headline, meaning = (_WORDS | (_ESTIMATE_WORDS if evaluation.estimate else {}))[verdict]
+    headline = headline.format(subject)
+    if verdict == Verdict.KEPT and useless:
+        tone, headline = "doubtful", f"{headline}, but {useless}"
+    if verdict != Verdict.NO_PROMISE:
+        aim = "has no bound, and aims to miss" if evaluation.estimate else "should miss at most"
+        once = ", with each group counting once" if evaluation.grouped else ""
+        meaning = f"The model {aim} {allowance}{once}. {meaning}"
+    return tone, headline, meaning
+
+
+def _unit(evaluation: Evaluation | IntervalEvaluation) -> str:
+    return "" if evaluation.weight is None else f"the total “{evaluation.weight}” of "
+
+
+def _segments(names: list[str]) -> str:
+    return f"{'segment' if len(names) == 1 else 'segments'} {named(names)}"
 
 
 def _allowance(evaluation: Evaluation) -> str:
-    unit = "" if evaluation.weight is None else f"the total “{evaluation.weight}” of "
+    unit = _unit(evaluation)
     if evaluation.overall.verdict != Verdict.NO_PROMISE:
         return f"{evaluation.overall.alpha * 100:.4g}% of {unit}all rows"
     levels = {result.alpha for result in evaluation.classes.values()}
@@ -121,7 +159,7 @@ def _subject(evaluation: Evaluation, verdict: Verdict, labels: list[Any]) -> str
         names = [
             name for name, each in evaluation.segments.items() if any(own.verdict == verdict for own in each.values())
         ]
-        return f"{'segment' if len(names) == 1 else 'segments'} {named(names)}"
+        return _segments(names)
     if len(labels) == classes:
         return "both classes" if classes == 2 else f"all {classes:,} classes"
     return f"all {len(labels):,} classes checked" if kept and len(labels) > 2 else named(labels)

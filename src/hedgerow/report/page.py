@@ -1,7 +1,8 @@
 """One HTML page about a model's results on labelled rows. It needs no other file, no script and no network."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import jinja2
@@ -11,41 +12,48 @@ from matplotlib.axes import Axes
 
 import hedgerow
 from hedgerow.analysis.labelling import least_credible
+from hedgerow.core.errors import require
 from hedgerow.core.types import Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
-from hedgerow.estimators.prediction import Prediction
+from hedgerow.core.wording import quantity
+from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.conformal import as_model
+from hedgerow.estimators.prediction import Intervals, Prediction
+from hedgerow.estimators.regressor import ConformalForestRegressor
 from hedgerow.metrics.evaluation import Evaluation
-from hedgerow.report import plots
+from hedgerow.metrics.rates import ErrorRate
+from hedgerow.metrics.regression import IntervalEvaluation, as_regressor
+from hedgerow.report import interval_plots, plots
 from hedgerow.report.answer import Answer, named
 from hedgerow.report.style import save_plot
 from hedgerow.report.workload import Workload
 from hedgerow.tables.atomic import FilePath, whole_file
 
-_LEAST_CREDIBLE = 10
+_LISTED_ROWS = 10
 _BUDGETS = (0.01, 0.05, 0.1, 0.25, 0.5)
 
 
 def write_report(
     model: Any,
-    prediction: Prediction,
-    codes: Ints,
+    prediction: Any,
+    codes: Any,
     path: FilePath,
     *,
     inputs: Iterable[FilePath] = (),
     title: str = "Model report",
     groups: Any = None,
     review_chance: Any = None,
+    other_levels: Sequence[Intervals] = (),
 ) -> None:
     """Write one HTML page about a model's results on labelled rows that it has not seen.
 
     Parameters
     ----------
-    model : ConformalForestClassifier
+    model : ConformalForestClassifier or ConformalForestRegressor
         A fitted model, or a pipeline or search that ends in one.
-    prediction : Prediction
+    prediction : Prediction or Intervals
         The result of ``model.assess``.
-    codes : ndarray of int, of shape (rows,)
-        Each row's true class, as its position in ``classes_``.
+    codes : array-like of shape (rows,)
+        Each row's true class, as its position in ``classes_``; for a regressor, its true value.
     path : str or path
         The page, which is written whole or not at all.
     inputs : iterable of paths
@@ -55,6 +63,8 @@ def write_report(
         Rows that share a value, such as those of one customer, count as one.
     review_chance : float or array-like of shape (rows,), optional
         Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
+    other_levels : sequence of Intervals
+        For a regressor: ``assess`` of the same rows at other alphas, for a table of what a stricter limit costs.
 
     Examples
     --------
@@ -63,7 +73,30 @@ def write_report(
     >>> model = ConformalForestClassifier(random_state=0).fit(X[:400], y[:400])
     >>> write_report(model, model.assess(X[400:]), label_codes(model.classes_, y[400:]), "report.html")
     """
-    model, codes = as_classifier(model), np.asarray(codes)
+    model, by_rows = as_model(model), groups is None and review_chance is None
+    if isinstance(model, ConformalForestClassifier):
+        require(isinstance(prediction, Prediction), "give the result of the model's assess as the prediction")
+        require(not other_levels, "other_levels is for a regressor: a classifier's page shows all levels as it is")
+        name, content = "page.html", _on_sets(model, prediction, np.asarray(codes), groups, review_chance)
+    else:
+        require(isinstance(prediction, Intervals), "give the result of the model's assess as the prediction")
+        name, content = (
+            "intervals.html",
+            _on_intervals(as_regressor(model), [prediction, *other_levels], codes, groups, review_chance),
+        )
+    write_page(name, path, inputs, title=title, by_rows=by_rows, **content)
+
+
+def write_page(name: str, path: FilePath, inputs: Iterable[FilePath], **content: Any) -> None:
+    """Fill in the template of that name, and write it whole or not at all."""
+    page = _template(name).render(version=hedgerow.__version__, **content)
+    with whole_file(path, inputs=inputs) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _on_sets(
+    model: ConformalForestClassifier, prediction: Prediction, codes: Ints, groups: Any, review_chance: Any
+) -> dict[str, Any]:
     evaluation = Evaluation.of(model, prediction, codes, groups, review_chance)
     numbers = np.flatnonzero(codes >= 0)
     prediction, codes = prediction.take(numbers), codes[numbers]
@@ -78,25 +111,51 @@ def write_report(
     }
     if workload.cases:
         figures["load"] = inline_plot(lambda ax: plots.plot_review_load(prediction, codes, ax, wanted=wanted))
-    page = template("page.html").render(
-        title=title,
-        version=hedgerow.__version__,
-        evaluation=evaluation,
-        promises=promises,
-        answer=answer,
-        rare_label=wanted[0],
-        scale=min(
-            1,
-            max(2 * prediction.alphas.max(), *(1.25 * c.error for c in evaluation.classes.values() if c.error >= 0), 0),
-        ),
-        workload=workload,
-        budgets=_BUDGETS,
-        figures=figures,
-        oddest=_oddest(prediction, codes, numbers),
-        by_rows=not evaluation.grouped and review_chance is None,
-    )
-    with whole_file(path, inputs=inputs) as file:
-        file.write(page.encode(errors="replace"))
+    return {
+        "evaluation": evaluation,
+        "promises": promises,
+        "answer": answer,
+        "rare_label": wanted[0],
+        "scale": _scale(evaluation.classes.values()),
+        "workload": workload,
+        "budgets": _BUDGETS,
+        "figures": figures,
+        "oddest": _oddest(prediction, codes, numbers),
+    }
+
+
+def _on_intervals(
+    model: ConformalForestRegressor, levels: list[Intervals], y: Any, groups: Any, review_chance: Any
+) -> dict[str, Any]:
+    intervals, values = levels[0], model.fitted_.targets(y)
+    evaluation, *others = (IntervalEvaluation.of(model, each, values, groups, review_chance) for each in levels)
+    promises, overall = model.guarantees(intervals.alpha), evaluation.overall
+    drawings = {
+        "intervals": partial(interval_plots.plot_intervals, intervals, values),
+        "by_width": partial(interval_plots.plot_misses_by_width, intervals, values),
+        "widths": partial(interval_plots.plot_widths, intervals),
+        "by_order": partial(interval_plots.plot_misses_by_order, intervals, values),
+    }
+    by_alpha = {each.overall.alpha: each.overall for each in (*others, evaluation)}
+    beyond = np.fmax(intervals.lower - values, values - intervals.upper)
+    furthest = [row for row in np.argsort(-beyond, kind="stable")[:_LISTED_ROWS] if beyond[row] > 0]
+    columns = {"truth": values, "prediction": intervals.prediction, "lower": intervals.lower, "upper": intervals.upper}
+    return {
+        "evaluation": evaluation,
+        "promises": promises,
+        "answer": Answer.of_intervals(evaluation, *promises.values()),
+        "target": model.metadata.get("target"),
+        "scale": _scale([overall, *evaluation.segments.values()]),
+        "baseline": np.ptp(np.nanquantile(values, [intervals.alpha / 2, 1 - intervals.alpha / 2])),
+        "figures": {name: inline_plot(draw) for name, draw in drawings.items() if overall.infinite < 1},
+        "levels": [by_alpha[alpha] for alpha in sorted(by_alpha, reverse=True)],
+        "furthest": [{"number": row + 1} | {name: own[row] for name, own in columns.items()} for row in furthest],
+    }
+
+
+def _scale(rates: Iterable[ErrorRate]) -> float:
+    """The share at the right end of the tables' little charts."""
+    return min(1, max(max(2 * rate.alpha, 1.25 * rate.error if rate.error >= 0 else 0) for rate in rates))
 
 
 def _cases(model: ConformalForestClassifier, always_in: list[Any]) -> list[Any]:
@@ -108,7 +167,7 @@ def _cases(model: ConformalForestClassifier, always_in: list[Any]) -> list[Any]:
     return usable if model.wanted is not None or 2 * counts.max() > counts.sum() else usable[:1]
 
 
-def template(name: str) -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hedgerow.report", "."),
         autoescape=True,
@@ -117,7 +176,7 @@ def template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"share": _share, "level": lambda share: f"{100 * share:.4g}%", "whole": "{:,.0f}".format}
-    environment.filters["named"] = named
+    environment.filters |= {"named": named, "quantity": lambda *given: quantity(*given).replace("-", "\N{MINUS SIGN}")}
     return environment.get_template(name)
 
 
@@ -136,7 +195,7 @@ def inline_plot(plot: Callable[[Axes], Axes]) -> Markup:
 
 
 def _oddest(prediction: Prediction, codes: Ints, numbers: Ints) -> list[dict[str, Any]]:
-    rows = least_credible(prediction, _LEAST_CREDIBLE)
+    rows = least_credible(prediction, _LISTED_ROWS)
     few = prediction.take(rows)
     return [
         {"number": numbers[row] + 1, "truth": prediction.classes[codes[row]], "best": best, "credibility": p.max()}

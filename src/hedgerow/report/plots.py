@@ -13,7 +13,19 @@ from hedgerow.core.rows import members
 from hedgerow.core.types import Floats, Ints
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.metrics.sets import misses
-from hedgerow.report.style import BLUE, COLOURS, GREY, INK, ORANGE, RED, SKY, legend_above, short_label, styled_axes
+from hedgerow.report.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    SKY,
+    legend_above,
+    share_ticks,
+    short_label,
+    styled_axes,
+)
 from hedgerow.report.workload import Workload, two_largest
 
 _MOST_NAMED = 5
@@ -192,8 +204,7 @@ def plot_confidence(prediction: Prediction, codes: Ints, ax: Axes | None = None)
 
 def _share_axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     ax = styled_axes(ax, xlabel, ylabel)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+    share_ticks(ax.xaxis, ax.yaxis)
     return ax
 
 

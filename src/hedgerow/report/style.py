@@ -1,12 +1,17 @@
 """What all plots share: colours, axes, saving, and labels that appear as typed."""
 
+import math
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from hedgerow.core.errors import note
 
@@ -34,6 +39,22 @@ def styled_axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     return ax
+
+
+def share_ticks(*axes: Axis) -> None:
+    for axis in axes:
+        axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+
+
+def value_ticks(*axes: Axis) -> None:
+    """Few enough ticks that long numbers fit, each with the digits that tell it from the next."""
+    for axis in axes:
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_formatter(FuncFormatter(partial(_tick, axis)))
+
+
+def _tick(axis: Axis, value: float, _: Any) -> str:
+    return f"{round(value, 3 - math.floor(math.log10(np.ptp(axis.get_view_interval())))):z,.12g}"
 
 
 def short_label(label: object) -> str:
