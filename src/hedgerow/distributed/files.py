@@ -1,7 +1,7 @@
 """What ``--scheduler`` does for the command: use a cluster by its address, and turn its failures into one line."""
 
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +11,7 @@ import polars as pl
 from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
+from hedgerow.analysis.results import Request
 from hedgerow.conformal.pvalues import Alpha
 from hedgerow.core.errors import HedgerowError, HedgerowWarning, first_line, note, require, rows_from
 from hedgerow.core.progress import track
@@ -23,24 +24,21 @@ from hedgerow.encoding.frames import frame_like
 from hedgerow.encoding.names import find_column
 from hedgerow.encoding.options import ReadState
 from hedgerow.encoding.schema import Schema
-from hedgerow.estimators.classifier import ConformalForestClassifier
 
 _TASKS_PER_THREAD = 2
 
 
-def fit_files(
-    model: ConformalForestClassifier, table: ParquetTable, *, target: str, drop: Iterable[str], scheduler: str
-) -> ConformalForestClassifier:
+def fit_files(model: Any, table: ParquetTable, *, target: str, drop: Iterable[str], scheduler: str) -> Any:
     """Fit ``model`` on a table that the workers of ``scheduler`` read, and return it.
 
     Parameters
     ----------
-    model : ConformalForestClassifier
+    model : ConformalForestClassifier or ConformalForestRegressor
         The model to fit.
     table : ParquetTable
         A file or folder that the workers reach by the same path.
     target : str
-        The column of labels.
+        The column of labels or values.
     drop : iterable of str
         Columns to leave out.
     scheduler : str
@@ -48,7 +46,7 @@ def fit_files(
 
     Returns
     -------
-    ConformalForestClassifier
+    estimator
         ``model``, fitted.
 
     Examples
@@ -66,22 +64,34 @@ def fit_files(
 
 
 def predict_files(
-    model: ConformalForestClassifier, table: ParquetTable, *, alpha: Alpha | None, keep: Iterable[str], scheduler: str
+    model: Any,
+    table: ParquetTable,
+    *,
+    alpha: Alpha | None,
+    keep: Iterable[str],
+    scheduler: str,
+    side: str = "both",
+    quantiles: Sequence[float] = (),
+    above: Sequence[float] = (),
 ) -> Iterator[pl.DataFrame]:
     """The kept columns and the results, in batches in the order of the input. No rows give one empty batch.
 
     Parameters
     ----------
-    model : ConformalForestClassifier
+    model : ConformalForestClassifier or ConformalForestRegressor
         A fitted model.
     table : ParquetTable
         A file or folder that the workers reach by the same path.
     alpha : float or mapping, optional
-        The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+        The share that may be missed or, for classes, ``{label: share}``. By default, the model's own.
     keep : iterable of str
         Columns to copy into the result.
     scheduler : str
         The address of a Dask scheduler.
+    side : "both", "lower" or "upper", default="both"
+        For a regressor: the bounds to give.
+    quantiles, above : sequence of float
+        For a regressor: levels whose quantiles to add, and limits whose chance of being exceeded to add.
 
     Yields
     ------
@@ -94,7 +104,7 @@ def predict_files(
     >>> table = ParquetTable("claims.parquet", ReadOptions())  # doctest: +SKIP
     >>> batches = distributed.predict_files(model, table, alpha=None, keep=(), scheduler=address)  # doctest: +SKIP
     """
-    scorer = Scorer(model, alpha, table.empty, keep)
+    scorer = Scorer(model, Request(alpha, side, quantiles, above), table.empty, keep, for_file=True)
     partitions, so_far = table.partitions(scorer.needed), ReadState(table.empty.state.options)
     totals: dict[Hashable, HedgerowWarning] = {}
     with _connected(scheduler) as client:
@@ -154,6 +164,6 @@ def _refuse_misreading(schema: Schema, so_far: ReadState, latest: ReadState) -> 
 
 
 def _score(frame: pl.DataFrame, scorer: Scorer) -> tuple[pl.DataFrame, list[HedgerowWarning], ReadState]:
-    prediction, notes, state = scorer.assess(frame)
-    results = frame_like(frame, prediction.columns(sets_as_text=True)).to_dict()
+    columns, notes, state = scorer.assess(frame)
+    results = frame_like(frame, columns).to_dict()
     return pl.DataFrame({written: frame[name] for name, written in scorer.kept.items()} | results), notes, state

@@ -7,6 +7,7 @@ from typing import Any
 
 import dask
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.frozen import FrozenEstimator
 
 from hedgerow.conformal.schemes import find_scheme
@@ -14,7 +15,7 @@ from hedgerow.core.errors import HedgerowError, note, require
 from hedgerow.core.settings import MAX_CATEGORIES, choice, whole_number
 from hedgerow.core.types import Floats
 from hedgerow.distributed.partitions import Partitioned
-from hedgerow.distributed.sampling import count_classes, gather_sample
+from hedgerow.distributed.sampling import ClassCounts, count_classes, count_values, gather_sample
 from hedgerow.encoding.cells import category_code
 from hedgerow.encoding.column import CATEGORY
 from hedgerow.encoding.containers import view
@@ -22,22 +23,22 @@ from hedgerow.encoding.names import listed, split_columns
 from hedgerow.encoding.schema import Schema
 from hedgerow.encoding.values import cells_of, distinct
 from hedgerow.estimators.base import draw_seed
-from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.fitting import CONDITIONALS
 from hedgerow.estimators.local_clusters import LocalClusters
 from hedgerow.models.trees.learners import DefaultLearner
 
 
 def fit_partitioned(
-    model: ConformalForestClassifier,
+    model: Any,
     table: Partitioned,
     target: str,
     drop: Iterable[str],
     groups: str | None = None,
     rows_per_class: int | None = None,
-) -> ConformalForestClassifier:
+) -> Any:
     features, target, groups = split_columns(list(table.empty.native.columns), target, drop, groups)
-    marginal = choice("conditional", model.conditional, CONDITIONALS) != "class"
+    quantity = is_regressor(model)
+    marginal = not quantity and choice("conditional", model.conditional, CONDITIONALS) != "class"
     most = None if rows_per_class is None else whole_number("rows_per_class", rows_per_class, 2)
     require(
         not isinstance(model.forest, LocalClusters) or model.forest.clusters is None,
@@ -45,7 +46,8 @@ def fit_partitioned(
     )
     seed = draw_seed(model.random_state)
     frozen = isinstance(model.forest, FrozenEstimator) and hasattr(model.forest, "classes_")
-    counted = count_classes(table, target, np.asarray(model.forest.classes_) if frozen else None)
+    classes = np.asarray(model.forest.classes_) if frozen else None
+    counted = count_values(table, target) if quantity else count_classes(table, target, classes)
     class_counts = counted.counts.sum(axis=0)
     most = (most or DefaultLearner.enough_rows) * (len(class_counts) if marginal else 1)
     largest = int(class_counts.sum() if marginal else class_counts.max())
@@ -57,15 +59,11 @@ def fit_partitioned(
 
     columns = [*features, target, *([groups] if groups else [])]
     sample = table.concat(gather_sample(table.partitions(columns), counted, columns, target, most, marginal, seed))
-    labels = table.labels(sample[target])
-    sampled_classes = {counted.codes[value] for value in distinct(cells_of(sample[target])).values}
-    if lost := sorted(set(counted.codes.values()) - sampled_classes):
-        raise HedgerowError(
-            f"A uniform sample of {most:,} rows holds none of class {listed(counted.classes[lost].tolist())}: "
-            "raise rows_per_class, or keep the bound in each class (conditional='class')."
-        )
+    labels = view(sample[[target]], table.empty.state) if quantity else table.labels(sample[target])
+    if marginal:
+        _refuse_lost_classes(counted, sample[target], most)
     model.fit(view(sample[features], table.empty.state), labels, sample[groups] if groups else None)
-    ratio = model.fitted_.class_ratio * class_counts / np.maximum(model.class_counts_, 1)
+    ratio = model.fitted_.class_ratio * class_counts / np.maximum(model.fitted_.class_counts, 1)
     model.set_fitted(replace(model.fitted_, class_counts=class_counts, class_ratio=ratio / ratio.sum()))
     if largest > most:
         model.set_fitted(replace(model.fitted_, schema=_with_every_category(model.fitted_.schema, table)))
@@ -74,6 +72,15 @@ def fit_partitioned(
         if rows_per_class is None and (marginal or custom):
             note(f"The model was fitted on a random {len(sample):,} of the table's {class_counts.sum():,} rows.")
     return model
+
+
+def _refuse_lost_classes(counted: ClassCounts, sampled: Any, most: int) -> None:
+    found = {counted.codes[value] for value in distinct(cells_of(sampled)).values}
+    if lost := sorted(set(counted.codes.values()) - found):
+        raise HedgerowError(
+            f"A uniform sample of {most:,} rows holds none of class {listed(counted.classes[lost].tolist())}: "
+            "raise rows_per_class, or keep the bound in each class (conditional='class')."
+        )
 
 
 def _with_every_category(schema: Schema, table: Partitioned) -> Schema:

@@ -10,49 +10,50 @@ import dask.dataframe as dd
 import distributed
 from dask.dataframe.dispatch import concat
 
+from hedgerow.analysis.results import Request
 from hedgerow.conformal.pvalues import Alpha
 from hedgerow.core.errors import HedgerowWarning, UnseenCategoriesWarning, require
+from hedgerow.core.types import Array
 from hedgerow.distributed.fitting import fit_partitioned
 from hedgerow.distributed.parquet import files_of
 from hedgerow.distributed.partitions import Partition, Scorer, work_at
 from hedgerow.encoding.containers import view
 from hedgerow.encoding.frames import frame_like
-from hedgerow.estimators.classifier import ConformalForestClassifier
-from hedgerow.estimators.prediction import Prediction
 
 _reporting = threading.Lock()
 
 
 def fit(
-    model: ConformalForestClassifier,
+    model: Any,
     table: Any,
     target: str,
     *,
     drop: Iterable[str] = (),
     groups: str | None = None,
     rows_per_class: int | None = None,
-) -> ConformalForestClassifier:
+) -> Any:
     """Fit ``model`` on all rows of the small classes and a uniform random sample of each large one, and return it.
 
     Parameters
     ----------
-    model : ConformalForestClassifier
+    model : ConformalForestClassifier or ConformalForestRegressor
         The model to fit.
     table : dask DataFrame, str or path
         The rows, or a Parquet file or folder of them.
     target : str
-        The column of labels.
+        The column of labels or values.
     drop : iterable of str
         Columns to leave out.
     groups : str, optional
         A column whose rows stay together, as in the estimator's ``fit``. Refused if rows have to be sampled.
     rows_per_class : int, optional
         The most rows of a class to bring to this process; by default, all that the default forest uses. A marginal
-        model gets this many times the number of classes, drawn without regard to class.
+        model gets this many times the number of classes, drawn without regard to class. A regressor's rows are all of
+        one class.
 
     Returns
     -------
-    ConformalForestClassifier
+    estimator
         ``model``, fitted.
 
     Examples
@@ -69,20 +70,31 @@ def fit(
 
 
 def predict_frame(
-    model: ConformalForestClassifier, table: Any, alpha: Alpha | None = None, keep: Iterable[str] = ()
+    model: Any,
+    table: Any,
+    alpha: Alpha | None = None,
+    keep: Iterable[str] = (),
+    *,
+    side: str = "both",
+    quantiles: Sequence[float] = (),
+    above: Sequence[float] = (),
 ) -> Any:
     """Score a table partition by partition.
 
     Parameters
     ----------
-    model : ConformalForestClassifier
+    model : ConformalForestClassifier or ConformalForestRegressor
         A fitted model.
     table : dask DataFrame, str or path
         The rows, or a Parquet file or folder of them.
     alpha : float or mapping, optional
-        The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+        The share that may be missed or, for classes, ``{label: share}``. By default, the model's own.
     keep : iterable of str
         Columns to copy into the result.
+    side : "both", "lower" or "upper", default="both"
+        For a regressor: the bounds to give.
+    quantiles, above : sequence of float
+        For a regressor: levels whose quantiles to add, and limits whose chance of being exceeded to add.
 
     Returns
     -------
@@ -101,7 +113,7 @@ def predict_frame(
     """
     frame = _as_frame(table)
     empty = dd.utils.make_meta(frame)
-    scorer = Scorer(model, alpha, view(empty), _as_names(keep))
+    scorer = Scorer(model, Request(alpha, side, quantiles, above), view(empty), _as_names(keep), for_file=False)
     # Chosen in the graph, so that Dask reads no other column.
     used = frame[scorer.needed]
     return used.map_partitions(_score, scorer.as_task(), meta=_results(empty, scorer.kept, scorer.blank))
@@ -142,11 +154,11 @@ def _score(frame: Any, scorer: Scorer, partition_info: Any = None) -> Any:
     number = partition_info["number"]
     scored = work_at(0, number, scorer.assess, frame)
     _report(scored.notes, scorer.reported, number)
-    return _results(frame, scorer.kept, scored.prediction)
+    return _results(frame, scorer.kept, scored.columns)
 
 
-def _results(frame: Any, kept: dict[str, str], prediction: Prediction) -> Any:
-    results = frame_like(frame, prediction.columns())
+def _results(frame: Any, kept: dict[str, str], columns: dict[str, Array]) -> Any:
+    results = frame_like(frame, columns)
     for position, (name, written) in enumerate(kept.items()):
         results.insert(position, written, frame[name].array)
     return results

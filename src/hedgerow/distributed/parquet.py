@@ -21,6 +21,8 @@ from hedgerow.tables.columnar import parquet_files, scan_typed
 from hedgerow.tables.labels import file_labels
 from hedgerow.tables.reading import BATCH_ROWS, read_batches, source_name
 
+_SAMPLED_PIECES = 16
+
 
 def files_of(source: FilePath) -> list[Path]:
     """The files of a folder, or the one file. Only Parquet lets each worker read its own rows."""
@@ -75,6 +77,14 @@ class ParquetTable:
             partitions.append(Partition(frame, rows_before))
             rows_before += piece.rows
         return partitions
+
+    def sample_of(self, column: str) -> pl.Series:
+        """A column's cells in a few parts from all over the table, read in this process."""
+        pieces = self._pieces[:: 1 + len(self._pieces) // _SAMPLED_PIECES]
+        return pl.concat(
+            [self.empty.native.select(column), *(piece.read([column], self._folder_types) for piece in pieces)],
+            how="vertical_relaxed",
+        )[column]
 
     def concat(self, parts: list[Any]) -> Any:
         return pl.concat(parts)

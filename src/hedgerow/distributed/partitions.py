@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import dask
 
-from hedgerow.conformal.pvalues import Alpha
+from hedgerow.analysis.results import Request
 from hedgerow.core.errors import HedgerowError, HedgerowWarning, collected_notes, rows_from
+from hedgerow.core.types import Array
 from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.names import find_positions, kept_names
 from hedgerow.encoding.options import ReadState
-from hedgerow.estimators.classifier import ConformalForestClassifier
-from hedgerow.estimators.prediction import Prediction
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,9 @@ class Partitioned(Protocol):
 
 
 class Scored(NamedTuple):
-    """A partition's prediction and notes, since a worker's warnings would not reach the user, and its conventions."""
+    """A partition's results and notes, since a worker's warnings would not reach the user, and its conventions."""
 
-    prediction: Prediction
+    columns: dict[str, Array]
     notes: list[HedgerowWarning]
     state: ReadState
 
@@ -68,22 +67,23 @@ class Scored(NamedTuple):
 class Scorer:
     """A fitted model, set up to be copied to workers that score a table like ``empty``.
 
-    ``blank`` is its prediction for no rows, ``kept`` is as ``kept_names`` gives it, ``needed`` names the columns to
+    ``blank`` has its results for no rows, ``kept`` is as ``kept_names`` gives it, ``needed`` names the columns to
     read, and ``reported`` has the topics that this copy's process has told the user of.
     """
 
-    def __init__(self, model: ConformalForestClassifier, alpha: Alpha | None, empty: Table, keep: Any) -> None:
+    def __init__(self, model: Any, request: Request, empty: Table, keep: Any, for_file: bool) -> None:
         # Here, before any task runs, missing columns are refused and classes too small for alpha are noted.
-        self.blank, names = model.assess(empty, alpha), list(empty.native.columns)
-        self.kept = kept_names(names, keep, self.blank.columns())
+        self.blank, names = request.columns(model, model.fitted_.rows(empty), for_file), list(empty.native.columns)
+        self.kept = kept_names(names, keep, self.blank)
         schema, given = model.fitted_.schema, empty.names
         wanted = schema.names and [schema.names[position] for position in schema.used]
         positions = find_positions(given, wanted) if given and wanted else range(len(names))
         self.needed = list(dict.fromkeys([*(names[position] for position in positions), *self.kept]))
         self.reported: set[Hashable] = set()
         self._options, self._points_are_decimal = empty.state.options, empty.state.points_are_decimal
-        self._model = copy(model)
-        self._model.alpha = dict(zip(self.blank.classes.tolist(), self.blank.alphas.tolist(), strict=True))
+        self._model, self._request, self._for_file = copy(model), replace(request, alpha=None), for_file
+        alphas = dict(zip(model.fitted_.classes.tolist(), model.alphas(request.alpha).tolist(), strict=True))
+        self._model.alpha = alphas if len(alphas) > 1 else alphas[0]
         self._model.n_jobs = 1  # Dask already runs a task on each core.
 
     def as_task(self) -> Any:
@@ -93,5 +93,6 @@ class Scorer:
     def assess(self, frame: Any) -> Scored:
         state = ReadState(self._options, points_are_decimal=self._points_are_decimal)
         with collected_notes() as notes:
-            prediction = self._model.assess(view(frame, state)) if len(frame) else self.blank
-        return Scored(prediction, list(notes.values()), ReadState(shown=state.shown, assumed=state.assumed))
+            rows = self._model.fitted_.rows(view(frame, state)) if len(frame) else None
+            columns = self.blank if rows is None else self._request.columns(self._model, rows, self._for_file)
+        return Scored(columns, list(notes.values()), ReadState(shown=state.shown, assumed=state.assumed))

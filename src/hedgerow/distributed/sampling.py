@@ -12,14 +12,20 @@ from hedgerow.core.rows import members
 from hedgerow.core.settings import MAX_CLASSES
 from hedgerow.core.types import Array, Ints
 from hedgerow.distributed.partitions import Partition, Partitioned
+from hedgerow.encoding.containers import view
 from hedgerow.encoding.frames import take_rows
+from hedgerow.encoding.options import ReadState
 from hedgerow.encoding.values import cells_of, distinct
 from hedgerow.tables.labels import label_codes, learn_labels
+from hedgerow.tables.targets import learn_targets
 
 
 @dataclass(frozen=True)
 class ClassCounts:
-    """``counts`` is (partitions, classes). ``codes`` gives the class number of each value in the target column."""
+    """``counts`` is (partitions, classes). ``codes`` gives the class number of each value in the target column.
+
+    A quantity has one class, and no ``codes``.
+    """
 
     classes: Array
     counts: Ints
@@ -32,6 +38,18 @@ class _Tally(NamedTuple):
     labels: Any
     first_rows: Ints
     counts: Ints
+
+
+def count_values(table: Partitioned, target: str) -> ClassCounts:
+    """Refuse the targets that a regressor's fit in one process would refuse."""
+    tasks = (part.apply(partial(_checked_rows, target, table.empty.state)) for part in table.partitions([target]))
+    sizes = np.array(dask.compute(*tasks), np.int64)
+    require(sizes.sum(), "The table has no rows.")
+    return ClassCounts(np.zeros(1, np.int64), sizes[:, None], {})
+
+
+def _checked_rows(target: str, state: ReadState, frame: Any) -> int:
+    return len(learn_targets(view(frame[[target]], state))[1]) if len(frame) else 0
 
 
 def count_classes(table: Partitioned, target: str, classes: Array | None) -> ClassCounts:
@@ -104,8 +122,10 @@ def _draw_ranks(counts: Ints, most: int, random: np.random.Generator) -> list[An
 
 
 def _pick(columns: list[str], target: str, codes: dict[Any, int], expected: Ints, ranks: list[Any], frame: Any) -> Any:
-    found = distinct(cells_of(frame[target]))
-    labels = np.array([codes.get(value, len(expected)) for value in found.values], np.int64)[found.index]
+    labels = np.zeros(len(frame), np.int64)
+    if codes:
+        found = distinct(cells_of(frame[target]))
+        labels = np.array([codes.get(value, len(expected)) for value in found.values], np.int64)[found.index]
     require(
         np.array_equal(np.bincount(labels, minlength=len(expected)), expected),
         "The table changed between counting and sampling; persist it, or write it to Parquet first.",
