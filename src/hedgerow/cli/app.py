@@ -102,4 +102,4 @@ def _hedgerow(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Classify rare events with random forests, and keep an error bound for each class. Start with 'hedgerow demo'."""
+    """Predict classes or quantities with random forests, and keep a bound on the errors. Start with 'hedgerow demo'."""

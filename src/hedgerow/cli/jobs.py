@@ -9,21 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from hedgerow.cli.model_options import ModelOptions
+from hedgerow.cli.kinds import kind_of
+from hedgerow.cli.model_options import CLASSIFICATION, REGRESSION, ModelOptions
 from hedgerow.cli.options import Inputs, Roles
+from hedgerow.cli.tasks import settle_task
 from hedgerow.conformal.pvalues import Alpha
-from hedgerow.core.errors import HedgerowError, require, rows_from
+from hedgerow.core.errors import HedgerowError, collected_notes, require, rows_from
 from hedgerow.core.progress import track
 from hedgerow.core.rows import Rows
-from hedgerow.core.types import Ints
+from hedgerow.core.types import Array, Ints
 from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.names import find_column, kept_names, split_columns
 from hedgerow.encoding.options import ReadOptions, ReadState
 from hedgerow.encoding.row_numbers import PICKED
-from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.classifier import as_classifier
 from hedgerow.estimators.prediction import Prediction
+from hedgerow.metrics.evaluation import truth_of
 from hedgerow.modelfile import load
-from hedgerow.tables.labels import file_labels, known_labels, label_codes
+from hedgerow.tables.labels import file_labels, known_labels
 from hedgerow.tables.reading import BATCH_ROWS, read_batches, source_name
 from hedgerow.tables.writing import check_destination, write_batches
 
@@ -44,6 +47,12 @@ class Labelled:
     groups: pl.Series | None = None
     clusters: pl.Series | None = None
     review_chance: pl.Series | None = None
+    task: str = CLASSIFICATION
+
+    @property
+    def truth(self) -> Any:
+        """``y`` as the model takes it."""
+        return as_truth(self.y, self.X.state, self.task)
 
 
 class Scored(NamedTuple):
@@ -54,10 +63,10 @@ class Scored(NamedTuple):
 
 
 class Tested(NamedTuple):
-    """A labelled table's prediction, its class numbers, and the columns that say how its rows count."""
+    """A labelled table's answers at each level, its class numbers or values, and how its rows count."""
 
-    prediction: Prediction
-    codes: Ints
+    answers: list[Any]
+    truth: Array
     groups: pl.Series | None
     review_chance: pl.Series | None
 
@@ -69,7 +78,7 @@ class Job:
         check_destination(output, protected)
         self.model, self.data, self.output = load(inputs.model_path), inputs.data, output
         self.model.n_jobs = inputs.threads or -1  # This machine's cores, whatever the model was fitted with.
-        self.options = inputs.read_options()
+        self.kind, self.options = kind_of(self.model), inputs.read_options()
         self.saved_check_feed = self.model.check_feed
         self.model.check_feed = self.saved_check_feed and not inputs.no_feed_check
         self._state, self._feed = ReadState(self.options), self.model.fitted_.feed_check()
@@ -79,10 +88,9 @@ class Job:
         for batch in self._frames():
             yield batch, self.model.fitted_.rows(view(batch, self._state), self._feed)
 
-    def codes(self, labels: pl.Series) -> Ints:
-        """The class numbers of the current batch's labels."""
-        with rows_from(self._state.rows_before):
-            return label_codes(self.model.classes_, labels)
+    def truth(self, column: pl.Series, state: ReadState | None = None) -> Any:
+        """A target column as the model takes it: one of the job's own table, or of one that was read with ``state``."""
+        return as_truth(column, state or self._state, self.kind.task)
 
     def stream(self, results: Callable[[Rows], Mapping[str, Any]], keep: Sequence[str] | None) -> None:
         """Write the kept columns and the ``results`` of each batch, in order."""
@@ -90,6 +98,7 @@ class Job:
 
     def score(self, keep: Sequence[str] | None) -> Scored:
         """Score the whole table. Only the results and the columns in ``keep`` are held in memory; None holds all."""
+        as_classifier(self.model)
         parts, kept = [], []
         for batch, rows in self.batches():
             require(batch.height, f"There are no rows in {source_name(self.data)}.")
@@ -97,21 +106,23 @@ class Job:
             parts.append(self.model.assess_rows(rows))
         return Scored(Prediction.joined(parts), pl.concat(kept))
 
-    def test(self, target: str | None, alpha: Alpha | None) -> Tested:
+    def test(self, target: str | None, alphas: Sequence[Alpha | None]) -> Tested:
         """Score the whole of a labelled table, of which only the results are held in memory."""
         fitted, name, parts, codes, roles = self.model.fitted_, self.target(target), [], [], []
         for batch in self._frames():
             require(batch.height, f"There are no rows in {source_name(self.data)}.")
             labels, groups = batch[find_column(batch.columns, name)], self._groups(batch)
-            sample = fitted.whole_sample(view(batch, self._state), labels, groups, feed=self._feed)
+            sample = fitted.whole_sample(view(batch, self._state), self.truth(labels), groups, feed=self._feed)
             fitted.note_if_seen(sample.labelled())
-            parts.append(self.model.assess_rows(sample.rows, alpha))
-            codes.append(sample.labels)
+            parts.append([self.model.assess_rows(sample.rows, alphas[0])])
+            with collected_notes():  # They would be about levels that nobody asked for.
+                parts[-1] += [self.model.assess_rows(sample.rows, alpha) for alpha in alphas[1:]]
+            codes.append(truth_of(sample))
             held = [labels.name, *REVIEW_COLUMNS, *([] if groups is None else [groups.name])]
             roles.append(batch.select(column for column in batch.columns if column in held))
         frame = pl.concat(roles)
         return Tested(
-            Prediction.joined(parts),
+            [level[0].joined(level) for level in zip(*parts, strict=True)],
             np.concatenate(codes),
             self._groups(frame),
             review_chances(frame, frame[labels.name]),
@@ -130,7 +141,7 @@ class Job:
         if calibrates:
             _refuse_picked(frame)
             chances = review_chances(frame, labels)
-        return Labelled(view(frame, state), labels, self._groups(frame), review_chance=chances)
+        return Labelled(view(frame, state), labels, self._groups(frame), review_chance=chances, task=self.kind.task)
 
     def row(self, number: int) -> Table:
         """One row of the table, counted from 1."""
@@ -157,7 +168,7 @@ class Job:
 
     def _frames(self) -> Iterator[pl.DataFrame]:
         """The table's batches. The feed is judged after the last, which is before any output is let out."""
-        size = min(BATCH_ROWS, _BATCH_RESULTS // len(self.model.classes_))
+        size = min(BATCH_ROWS, _BATCH_RESULTS // len(self.model.fitted_.classes))
         yield from _tracked(self.data, self._state, "Scoring", size)
         if self._feed is not None:
             self._feed.finish()
@@ -170,7 +181,7 @@ class Job:
 
 
 def read_training(
-    data: str, options: ReadOptions, roles: Roles, cluster_column: str | None, blanks: bool = False
+    data: str, options: ReadOptions, roles: Roles, task: str | None, cluster_column: str | None, blanks: bool = False
 ) -> Labelled:
     """A whole training table. Columns that have a role are not among the features. Labels may be ``blanks``."""
     frame, state = read_whole(data, options)
@@ -183,18 +194,23 @@ def read_training(
     ]
     features, target, group = split_columns(frame.columns, roles.target, dropped, roles.group)
     groups, clusters = (frame[name] if name else None for name in (group, cluster))
+    task = settle_task(frame[target]) if task is None else task.lower()
     return Labelled(
         view(frame[features], state),
-        file_labels(frame[target], blanks),
+        frame[target] if task == REGRESSION else file_labels(frame[target], blanks),
         groups,
         clusters,
         review_chances(frame, frame[target]),
+        task,
     )
 
 
-def fit_on_cluster(
-    data: str, reading: ReadOptions, roles: Roles, options: ModelOptions, scheduler: str
-) -> ConformalForestClassifier:
+def as_truth(column: pl.Series, state: ReadState, task: str) -> Any:
+    """A file's target column as a model takes it. Numbers come as a table, which says how the file writes them."""
+    return view(column.to_frame(), state) if task == REGRESSION else column
+
+
+def fit_on_cluster(data: str, reading: ReadOptions, roles: Roles, options: ModelOptions, scheduler: str) -> Any:
     """Fit on a training table that Dask's workers read."""
     require(options.cluster_column is None, "--cluster-column cannot be combined with --scheduler.")
     require(roles.group is None, "--group cannot be combined with --scheduler.")
@@ -205,12 +221,14 @@ def fit_on_cluster(
     table = ParquetTable(data, reading)
     features, target, _ = split_columns(table.empty.native.columns, roles.target, roles.drop or ())
     labels: set[str] = set()
+    quantity = (options.task or settle_task(table.sample_of(target))).lower() == REGRESSION
     # A pass over the table is worth making only for options that name labels.
-    if any("=" in text for text in (*(options.alpha or ()), *(options.theta or ()))) or options.scores:
+    named = any("=" in text for text in (*(options.alpha or ()), *(options.theta or ()))) or options.scores
+    if named and not quantity:
         for batch in read_batches(data, state := ReadState(reading)):
             with rows_from(state.rows_before):
                 labels.update(file_labels(batch[target]).unique())
-    model = options.build_for(features, sorted(labels))
+    model = options.build_for(features, None if quantity else sorted(labels))
     return fit_files(model, table, target=target, drop=roles.drop or (), scheduler=scheduler)
 
 

@@ -31,10 +31,15 @@ Output = Annotated[
 Keep = Annotated[list[str] | None, Option("--keep", metavar="COL", help="Copy this column to the output. Repeatable.")]
 Alphas = Annotated[
     list[str] | None,
-    Option("--alpha", metavar="[LABEL=]SHARE", help="The share of a class that its sets may miss. Repeatable."),
+    Option(
+        "--alpha",
+        metavar="[LABEL=]SHARE",
+        help="The share of a class, or of the values, that may be missed. Repeatable.",
+    ),
 ]
 KnownTarget = Annotated[
-    str | None, Option("--target", metavar="COL", help="The column of true labels. Default: the one used in 'fit'.")
+    str | None,
+    Option("--target", metavar="COL", help="The column of true labels or values. Default: the one used in 'fit'."),
 ]
 Prevalence = Annotated[
     list[str] | None,
@@ -97,7 +102,7 @@ class TrainingFileOptions(FileOptions):
 class Roles:
     """The columns of a training table that are not features."""
 
-    target: Annotated[str, Option(metavar="COL", help="The column of true labels.")]
+    target: Annotated[str, Option(metavar="COL", help="The column of true labels or values.")]
     drop: Annotated[list[str] | None, Option(metavar="COL", help="Leave this column out. Repeatable.")] = None
     group: Annotated[
         str | None,
@@ -129,14 +134,17 @@ def parse_per_class(option: str, given: list[str] | None, labels: Any) -> float 
 
 
 def parse_alpha(given: list[str] | None, labels: Any) -> float | dict[str, float] | None:
-    """The ``alpha`` that ``--alpha`` asks for, checked against ``labels``, such as a model's ``classes_``."""
+    """The ``alpha`` that ``--alpha`` asks for, checked against ``labels``, which is None for a quantity."""
     import numpy as np
 
     from hedgerow.conformal.pvalues import class_alphas
 
-    alpha = parse_per_class("--alpha", given, labels)
+    alpha = parse_per_class("--alpha", given, () if labels is None else labels)
+    require(
+        labels is not None or not isinstance(alpha, dict), "--alpha takes no label, since the target is a quantity."
+    )
     if alpha is not None:
-        class_alphas(alpha, np.asarray(labels))
+        class_alphas(alpha, np.asarray([0] if labels is None else labels))
     return alpha
 
 

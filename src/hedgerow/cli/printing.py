@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_FIGURE = re.compile(r"-|[-+]?[0-9][0-9,.e+-]*%?( to [0-9.]+%?)?")
+_FIGURE = re.compile(r"-|-?infinite|[-+]?[0-9][0-9,.e+-]*%?( to [0-9.]+%?)?")
 _WIDEST_TEXT = 100
 
 

@@ -14,6 +14,7 @@ import polars as pl
 from hedgerow.analysis.drift import Monitor
 from hedgerow.analysis.drift.state import State
 from hedgerow.analysis.tracking import Tracker
+from hedgerow.analysis.tracking.standing import Standing
 from hedgerow.analysis.triage import check_rates
 from hedgerow.cli.commands.monitor import alarm_sentences
 from hedgerow.cli.jobs import Job, read_whole
@@ -52,10 +53,12 @@ class Routine:
 
     def learn(self, labels: str) -> None:
         require(not self.started, f"{self.path} does not exist, so no row awaits a label: first run without --labels.")
-        table, _ = read_whole(labels, self.job.options, may_be_empty=True)
+        table, reading = read_whole(labels, self.job.options, may_be_empty=True)
         y = table[find_column(table.columns, self.job.target(self.options.get("target")))]
         before, self.changed = self._labelled(), True
-        self.tracker.learn(self._ids(table), y, table.get_column("review_chance", default=None))
+        self.tracker.learn(
+            self._ids(table), self.job.truth(y, reading), table.get_column("review_chance", default=None)
+        )
         self.lines.append(f"Counted {self._labelled() - before:,} new label(s) from {source_name(labels)}.")
 
     def decide(self, keep: Sequence[str]) -> tuple[pl.DataFrame, dict[str, Any]]:
@@ -63,12 +66,11 @@ class Routine:
         table, reading = read_whole(self.job.data, self.job.options, may_be_empty=True)
         ids, X, self.changed = self._ids(table), view(table, reading), True
         kept, new = list(kept_names(table.columns, [ids.name, *keep], ())), np.flatnonzero(~self.tracker.knows(ids))
-        result = self.tracker.triage(X, ids, audit=self.options.get("audit"), wanted=self.options.get("wanted"))
+        columns, summary = self.job.kind.decide(self.tracker, X, ids, self.options)
         with collected_notes():  # Scoring has just given them.
             self.monitor.update_rows(self.job.model.fitted_.rows(X).take(new), None, source_name(self.job.data), new)
-        self.lines.append(result.summary)
-        assert result.prediction is not None
-        return table[kept], result.columns() | {"prediction_set": result.prediction.columns(True)["prediction_set"]}
+        self.lines.append(summary)
+        return table[kept], columns
 
     def save(self) -> None:
         require(self.tracker.counts["scored"] or "id" in self.options, f"{self.path} does not exist: give a table.")
@@ -78,27 +80,30 @@ class Routine:
 
     @property
     def needs_attention(self) -> bool:
-        unbounded = any(own.bound is None and own.miss_rate is not None for own in self.tracker.standing.values())
+        unbounded = any(own.bound is None and own.miss_rate is not None for own in self._standings().values())
         return unbounded or (bool(self.monitor.alarms) and not self.was_alarmed)
 
     def report(self, as_json: bool, aside: bool) -> None:
         """Say where things stand: ``aside`` on standard error, if the answers have standard output."""
-        standing, counts = self.tracker.standing, self.tracker.counts
+        kind, standing, counts = self.job.kind, self._standings(), self.tracker.counts
         with redirect_stdout(sys.stderr) if aside else nullcontext():
             if as_json:
-                classes = {str(label): own.to_dict() for label, own in standing.items()}
-                print_json({**counts, "classes": classes, "alarms": [asdict(own) for own in self.monitor.alarms]})
+                classes = kind.as_json({label: own.to_dict() for label, own in standing.items()})
+                print_json({**counts, **classes, "alarms": [asdict(own) for own in self.monitor.alarms]})
                 return
             for line in [*self.lines, ""] if self.lines else ():
                 print_text(line)
-            print_standing(standing, counts, self.job.model.fitted_.weight)
+            print_standing(standing, counts, self.job.model.fitted_.weight, kind.heading)
             print_text(next(iter(alarm_sentences(self.monitor)), "No drift found in the rows' features."))
             if self.monitor.alarms:
-                print_text("Tracking allows for drift, but reviews can rise. A refit (--refitted) clears the alarm.")
+                print_text(f"Tracking allows for drift, but {kind.cost}. A refit (--refitted) clears the alarm.")
 
     def _ids(self, table: pl.DataFrame) -> pl.Series:
         require("id" in self.options, "Labels find their rows by id: name that column with --id.")
         return table[find_column(table.columns, self.options["id"])]
 
     def _labelled(self) -> int:
-        return sum(own.labelled for own in self.tracker.standing.values())
+        return sum(own.labelled for own in self._standings().values())
+
+    def _standings(self) -> dict[Any, Standing]:
+        return self.job.kind.standings(self.tracker)

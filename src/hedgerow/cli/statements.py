@@ -6,6 +6,7 @@ from hedgerow.cli.printing import level, percent, print_table, print_text
 from hedgerow.conformal.guarantees import Guarantee
 from hedgerow.encoding.names import listed
 from hedgerow.estimators.classifier import ConformalForestClassifier
+from hedgerow.estimators.conformal import ConformalEstimator
 from hedgerow.metrics.evaluation import Evaluation
 from hedgerow.metrics.rates import ErrorRate
 from hedgerow.metrics.verdicts import Verdict
@@ -22,9 +23,7 @@ def print_promises(model: ConformalForestClassifier) -> None:
             label,
             f"{count:,}",
             f"{promise.calibration_rows:,}" + (f" {promise.unit}" if len(units) > 1 else ""),
-            "out of time"
-            if promise.ordered and promise.scheme == "blocks"
-            else _SCHEMES.get(promise.scheme, promise.scheme),
+            calibrated(promise),
             level(promise.alpha),
             level(promise.bound) if promise.bound is not None and promise.for_class else "-",
         )
@@ -38,6 +37,15 @@ def print_promises(model: ConformalForestClassifier) -> None:
         print_text(sentence)
 
 
+def calibrated(promise: Guarantee) -> str:
+    """How the calibration rows were scored."""
+    return (
+        "out of time"
+        if promise.ordered and promise.scheme == "blocks"
+        else _SCHEMES.get(promise.scheme, promise.scheme)
+    )
+
+
 def promise_sentences(model: ConformalForestClassifier) -> list[str]:
     """What is promised, on which conditions, and what is not."""
     promises = model.guarantees_
@@ -45,13 +53,13 @@ def promise_sentences(model: ConformalForestClassifier) -> list[str]:
     sentences = ["A row is missed when its prediction set lacks its true label."]
     if loosest.conditional == "marginal":
         sentences += [
-            f"All rows together: {_promise(loosest)}",
+            f"All rows together: {promised(loosest)}",
             "Nothing is promised for any one class: a rare class may be missed most of the time.",
         ]
     alike: dict[str, list[Any]] = {}
     for label, promise in promises.items():
         shared = promise.conditional == "marginal" or len(promise.cluster) > 1
-        if words := _with_shortfall(promise, model.smoothing, [] if shared else [_promise(promise)]):
+        if words := _with_shortfall(promise, model.smoothing, [] if shared else [promised(promise)]):
             alike.setdefault(words, []).append(label)
     sentences += [
         f"{'Class' if len(each) == 1 else 'Each of the classes'} {listed(each)}: {words}"
@@ -60,11 +68,11 @@ def promise_sentences(model: ConformalForestClassifier) -> list[str]:
     if clusters := [each for each in dict.fromkeys(promise.cluster for promise in promises.values()) if len(each) > 1]:
         for cluster in clusters:
             widest = max((promises[label] for label in cluster), key=lambda promise: promise.alpha)
-            sentences.append(f"The classes {listed(cluster)} together: {_promise(widest)}")
+            sentences.append(f"The classes {listed(cluster)} together: {promised(widest)}")
         sentences.append("Nothing is promised for any one class in a cluster: it may be missed far more often.")
-    sentences += _in_time(model) if loosest.ordered else []
+    sentences += in_time(model, "labels") if loosest.ordered else []
     if loosest.scheme != "local":
-        sentences += _conditions(model, loosest)
+        sentences += conditions(model, loosest, "every label")
     if model.calibration_.keeps_rows:
         sentences.append(
             "The model file holds the training rows, which this calibration needs: guard it as you do them."
@@ -72,7 +80,7 @@ def promise_sentences(model: ConformalForestClassifier) -> list[str]:
     return sentences
 
 
-def _promise(promise: Guarantee) -> str:
+def promised(promise: Guarantee) -> str:
     share = f"{level(promise.alpha)} of " + ("rows" if promise.weight is None else f"the total {promise.weight!r}")
     missed = f"{'are' if promise.weight is None else 'is'} missed"
     if promise.estimate:
@@ -112,22 +120,26 @@ def _with_shortfall(promise: Guarantee, smoothing: bool, own: list[str]) -> str:
     return f"{few}, so {result}.{advice}"
 
 
-def _in_time(model: ConformalForestClassifier) -> list[str]:
+def in_time(model: ConformalEstimator[Any], outcomes: str) -> list[str]:
     sentences = ["The rows are ordered in time, and the future may differ from them in ways that no model can foresee."]
-    tried = [(label, *own.last_period) for label, own in model.guarantees_.items() if own.last_period]
+    tried = [(label, *own.last_period) for label, own in model.guarantees().items() if own.last_period]
     if tried:
         worst = sorted(tried, key=lambda each: -each[2])[:5]
-        misses = ", ".join(f"{percent(share)} of {str(label)!r} ({rows:,} rows)" for label, rows, share in worst)
+        named = len(model.fitted_.classes) > 1
+        misses = ", ".join(
+            f"{percent(share)} of " + (f"{str(label)!r} ({rows:,} rows)" if named else f"{rows:,} rows")
+            for label, rows, share in worst
+        )
         sentences.append(f"Calibrated on the earlier periods, it missed in the last one: {misses}.")
     if hidden := [model.schema_.feature_names[feature] for feature in model.fitted_.roles.hidden]:
         sentences.append(f"It does not learn from {listed(hidden)}, which tell only the period.")
     return [
         *sentences,
-        "For a bound, feed it the labels as they arrive ('hedgerow track'); 'hedgerow backtest' shows the cost.",
+        f"For a bound, feed it the {outcomes} as they arrive ('hedgerow track'); 'hedgerow backtest' shows the cost.",
     ]
 
 
-def _conditions(model: ConformalForestClassifier, promise: Guarantee) -> list[str]:
+def conditions(model: ConformalEstimator[Any], promise: Guarantee, unknown: str) -> list[str]:
     sentences = []
     if not promise.ordered:
         drawn = f"This {'is' if promise.estimate else 'holds'} for new rows drawn like the training rows"
@@ -140,7 +152,7 @@ def _conditions(model: ConformalForestClassifier, promise: Guarantee) -> list[st
         kinds = f"values of column {names[0]!r}" if len(names) == 1 else f"combinations of columns {listed(names)}"
         sentences.append(
             f"{'Each' if promise.estimate else 'It also holds within each'} of the {len(promise.segments):,} {kinds}"
-            f"{' is calibrated by itself' if promise.estimate else ''}. A row with a new value there gets every label."
+            f"{' is calibrated by itself' if promise.estimate else ''}. A row with a new value there gets {unknown}."
         )
     if promise.grouped:
         column = f" (column {model.metadata['group']!r})" if "group" in model.metadata else ""
@@ -150,8 +162,7 @@ def _conditions(model: ConformalForestClassifier, promise: Guarantee) -> list[st
 
 def print_evaluation(evaluation: Evaluation) -> None:
     """A table with a line for each class, and for each pool of several that has a promise; then the verdicts."""
-    error = "error" if evaluation.weight is None else f"{evaluation.weight} missed"
-    header = ("rows", "missed", error, "95% interval", "alpha", "in others' sets", "promise")
+    header = (*rate_header(evaluation.weight), "alpha", "in others' sets", "promise")
     pooled = {f"({name})": own for name, own in evaluation.clusters.items()}
     if evaluation.overall.verdict != Verdict.NO_PROMISE:
         pooled["(all rows)"] = evaluation.overall
@@ -165,10 +176,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
         print_text()
         print_table(("segment", "class", *header), [(name, label, *_cells(own)) for name, label, own in cells])
     print_text()
-    if evaluation.weight is not None:
-        print_text(f"Errors are shares of each class's total {evaluation.weight!r}, as the promise is.")
-    if evaluation.grouped:
-        print_text("Errors are means over the groups, each counting once, as the promise is.")
+    print_units(evaluation.weight, evaluation.grouped, "each class's")
     for sentence in _verdict_sentences(evaluation):
         print_text(sentence)
     if evaluation.classes[evaluation.rare_label].rows < evaluation.overall.rows:
@@ -182,13 +190,28 @@ def print_evaluation(evaluation: Evaluation) -> None:
     )
 
 
-def _cells(rate: ErrorRate) -> tuple[str, ...]:
+def print_units(weight: str | None, grouped: bool, whose: str) -> None:
+    if weight is not None:
+        print_text(f"Errors are shares of {whose} total {weight!r}, as the promise is.")
+    if grouped:
+        print_text("Errors are means over the groups, each counting once, as the promise is.")
+
+
+def rate_header(weight: str | None) -> tuple[str, ...]:
+    return "rows", "missed", "error" if weight is None else f"{weight} missed", "95% interval"
+
+
+def rate_cells(rate: ErrorRate) -> tuple[str, ...]:
     interval = " to ".join(map(percent, rate.interval)) if rate.rows else "-"
-    others = percent(getattr(rate, "false_alarms", None))
-    return f"{rate.rows:,}", f"{rate.missed:,}", percent(rate.error), interval, level(rate.alpha), others, rate.verdict
+    return f"{rate.rows:,}", f"{rate.missed:,}", percent(rate.error), interval
 
 
-def _verdict_sentences(evaluation: Evaluation) -> list[str]:
+def _cells(rate: ErrorRate) -> tuple[str, ...]:
+    return *rate_cells(rate), level(rate.alpha), percent(getattr(rate, "false_alarms", None)), rate.verdict
+
+
+def verdict_meanings(estimate: bool) -> dict[Verdict, str]:
+    """A sentence for each verdict, the worst first, with a place for what it is about."""
     meanings = {
         Verdict.BROKEN: "The promise is broken for {}: chance cannot explain so many misses. "
         "These rows are probably not drawn like the training rows.",
@@ -198,14 +221,18 @@ def _verdict_sentences(evaluation: Evaluation) -> list[str]:
         Verdict.NO_PROMISE: "The model promises nothing for {}.",
         Verdict.NO_ROWS: "There are no rows of {} to judge.",
     }
-    if evaluation.estimate:
+    if estimate:
         meanings[Verdict.ABOVE_ALPHA] = (
             "The error for {} is above alpha by more than chance explains. The model gave an estimate and no bound, "
             "and on these rows the estimate failed."
         )
         meanings[Verdict.KEPT] = "The estimate held for {}, allowing for chance in the test and calibration rows."
+    return meanings
+
+
+def _verdict_sentences(evaluation: Evaluation) -> list[str]:
     sentences = []
-    for verdict, meaning in meanings.items():
+    for verdict, meaning in verdict_meanings(evaluation.estimate).items():
         if evaluation.overall.verdict == verdict != Verdict.NO_PROMISE:
             sentences.append(meaning.format("all rows together"))
         if count := sum(own.verdict == verdict for own in evaluation.clusters.values()):

@@ -7,8 +7,8 @@ from hedgerow.analysis.tracking.standing import Standing
 from hedgerow.cli.printing import level, percent, print_table, print_text
 
 
-def print_standing(standing: dict[Any, Standing], counts: dict[str, int], weight: str | None) -> None:
-    """A line for each class and segment, and what the figures mean."""
+def print_standing(standing: dict[Any, Standing], counts: dict[str, int], weight: str | None, heading: str) -> None:
+    """A line for each class or quantity, as the ``heading`` says, and for each segment; and what the figures mean."""
     lines: dict[str, Standing] = {}
     for label, whole in standing.items():
         lines |= {str(label): whole} | {f"{label}, in {name}": own for name, own in whole.segments.items()}
@@ -18,15 +18,15 @@ def print_standing(standing: dict[Any, Standing], counts: dict[str, int], weight
         + [percent(own.sampling_error if own.labelled else None)] * sampled
         for name, own in lines.items()
     ]
-    print_table(["class", "labelled", "missed", "alpha", "bound", "level now"] + ["sampling error"] * sampled, table)
+    print_table([heading, "labelled", "missed", "alpha", "bound", "level now"] + ["sampling error"] * sampled, table)
     print_text()
     forgotten = f", and the first {counts['forgotten']:,} are out of memory" if counts["forgotten"] else ""
     print_text(f"Of {counts['scored']:,} rows scored, {counts['awaiting']:,} await a label{forgotten}.")
     if any(own.bound is not None for own in standing.values()):
         share = "rows" if weight is None else f"total {weight!r}"
         print_text(
-            f"Whatever the data, the share missed of a class's labelled {share} is within the bound, which tends to "
-            "alpha as labels come."
+            f"Whatever the data, the share missed of a {heading}'s labelled {share} is within the bound, which tends "
+            "to alpha as labels come."
         )
         if sampled:
             print_text("Audited rows stand for all accepted ones, so for all rows the share is an estimate.")

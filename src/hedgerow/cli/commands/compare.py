@@ -3,9 +3,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from hedgerow.cli.model_options import ModelOptions
+from hedgerow.cli.model_options import REGRESSION, ModelOptions
 from hedgerow.cli.options import DataPath, Roles, TrainingFileOptions
 from hedgerow.cli.printing import level, percent, print_table, print_text
+from hedgerow.core.errors import require
 from hedgerow.core.settings import check_level
 from hedgerow.tables.atomic import PICTURE_FORMATS, check_output, whole_file
 
@@ -114,7 +115,10 @@ def compare(
     check_output(plot, PICTURE_FORMATS, [data])
     check_credibility(protocol.credibility)
     levels, measures = options.levels(), options.for_each_measure()
-    table = read_training(data, reading.read_options(), roles, options.cluster_column)
+    table = read_training(data, reading.read_options(), roles, options.task, options.cluster_column)
+    require(
+        table.task != REGRESSION, "'compare' is for classes, and the target is a quantity: use 'fit' and 'evaluate'."
+    )
     methods, splits = _methods(measures, options, table), protocol.splits(table, options)
     comparison = compare(
         methods, table.X, table.y, splits, positive=protocol.positive, groups=table.groups, online=protocol.online

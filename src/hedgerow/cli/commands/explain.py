@@ -30,10 +30,12 @@ def explain(
     from hedgerow.analysis.proximity import proximity_map
     from hedgerow.encoding.frames import column_text
     from hedgerow.encoding.names import find_column
+    from hedgerow.estimators.classifier import as_classifier
     from hedgerow.tables.reading import source_name
 
     check_output(picture, PICTURE_FORMATS, [inputs.model_path, inputs.data, labelled])
     job = inputs.open()
+    as_classifier(job.model)
     one, known = job.row(row), job.labelled(labelled, target)
     shown = [find_column(known.X.native.columns, name) for name in show or ()]
     result = explain(job.model, one, known.X, known.y, neighbours=neighbours, columns=columns)

@@ -7,36 +7,37 @@ from hedgerow.cli.printing import print_json, print_table, print_text
 
 def info(model_path: ModelPath, as_json: Json = False) -> None:
     """Show a model's settings, columns and promises."""
-    from hedgerow.cli.statements import print_promises, promise_sentences
+    from hedgerow.cli.kinds import kind_of
     from hedgerow.modelfile import load_with_version
 
     model, version = load_with_version(model_path)
     # The number of threads belongs to a run, not to the model.
     settings = {name: _plain(value) for name, value in model.get_params(deep=False).items() if name != "n_jobs"}
-    schema = model.fitted_.schema
+    kind, schema = kind_of(model), model.fitted_.schema
     columns = {schema.name(position): column.kind for position, column in enumerate(schema.every_column)}
     if as_json:
-        classes = zip(model.guarantees_.items(), model.class_counts_.tolist(), strict=True)
+        classes = zip(model.guarantees().items(), model.fitted_.class_counts.tolist(), strict=True)
         print_json(
             {
                 "format_version": version,
+                "task": kind.task,
                 "metadata": model.metadata,
                 "settings": settings,
                 "columns": columns,
-                "classes": {str(label): {"rows": rows} | asdict(promise) for (label, promise), rows in classes},
+                **kind.as_json({label: {"rows": rows} | asdict(promise) for (label, promise), rows in classes}),
                 "holds_training_rows": model.calibration_.keeps_rows,
-                "promises": promise_sentences(model),
+                "promises": kind.promise_sentences(model),
             }
         )
         return
-    shown = {"format version": version} | settings | {"forest": settings["forest"] or "default"}
+    shown = {"format version": version, "task": kind.task} | settings | {"forest": settings["forest"] or "default"}
     print_table(
         ("setting", "value"), [(name, _text(value)) for name, value in (*shown.items(), *model.metadata.items())]
     )
     print_text()
     print_table(("column", "type"), columns.items())
     print_text()
-    print_promises(model)
+    kind.print_promises(model)
 
 
 def _plain(value: Any) -> Any:

@@ -1,7 +1,7 @@
 import os
 from contextlib import nullcontext
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
@@ -12,7 +12,6 @@ from hedgerow.encoding.options import ReadState
 from hedgerow.tables.atomic import locked, refuse_overwrite
 
 if TYPE_CHECKING:
-    from hedgerow import ConformalForestClassifier
     from hedgerow.analysis.drift import Monitor
 
 
@@ -31,12 +30,11 @@ def monitor(
 ) -> None:
     """Test new rows for drift. The exit status is 3 once an alarm has fired.
 
-    Rows with a label are tested class by class, and the others together.
+    Rows with a label are tested class by class, or by the errors of a regressor; the others are tested together.
     """
     import numpy as np
 
     from hedgerow.encoding.containers import view
-    from hedgerow.estimators.samples import partial_codes
     from hedgerow.tables.reading import read_table, source_name
 
     if state is not None:
@@ -47,12 +45,12 @@ def monitor(
         if reference is not None:
             past = read_table(reference, reading := ReadState(job.options))
             labels = job.labels_if_any(past, target if target in past.columns else None)
-            monitor.add_reference(view(past, reading), labels)
+            monitor.add_reference(view(past, reading), None if labels is None else job.truth(labels, reading))
         for batch, rows in job.batches():
             labels = job.labels_if_any(batch, target)
             with rows_from(start):
-                codes = None if labels is None else partial_codes(job.model.classes_, labels)
-            monitor.update_rows(rows, codes, source_name(job.data), start + np.arange(len(rows)))
+                codes, values = (None, None) if labels is None else job.model.fitted_.outcomes(job.truth(labels))
+            monitor.update_rows(rows, codes, source_name(job.data), start + np.arange(len(rows)), values)
             start += len(rows)
         if state is not None:
             monitor.save(state)
@@ -80,7 +78,7 @@ def alarm_sentences(monitor: "Monitor") -> list[str]:
     return sentences
 
 
-def _resumed(model: "ConformalForestClassifier", state: str | None, false_alarm: float | None) -> "Monitor":
+def _resumed(model: Any, state: str | None, false_alarm: float | None) -> "Monitor":
     from hedgerow.analysis.drift import Monitor
 
     if state is None or not os.path.exists(state):

@@ -14,29 +14,44 @@ from hedgerow.cli.options import (
     Output,
     Prevalence,
     Scheduler,
-    parse_alpha,
     parse_prevalence,
 )
-from hedgerow.cli.printing import print_json, print_text
+from hedgerow.cli.printing import print_json
 from hedgerow.core.errors import require
 from hedgerow.tables.atomic import check_output
 
 
 def predict(
-    *, output: Output = None, alpha: Alphas = None, keep: Keep = None, scheduler: Scheduler = None, inputs: Inputs
+    *,
+    output: Output = None,
+    alpha: Alphas = None,
+    side: Annotated[
+        str, Option(metavar="NAME", help="For a quantity: lower or upper gives one bound, with all of alpha.")
+    ] = "both",
+    quantile: Annotated[
+        list[float] | None, Option(metavar="SHARE", help="For a quantity: add this quantile, such as 0.9. Repeatable.")
+    ] = None,
+    above: Annotated[
+        list[float] | None, Option(metavar="LIMIT", help="For a quantity: add the chance of exceeding it. Repeatable.")
+    ] = None,
+    keep: Keep = None,
+    scheduler: Scheduler = None,
+    inputs: Inputs,
 ) -> None:
-    """Write a label set and p-values for each row of a table."""
+    """Write a label set and p-values, or an interval, for each row of a table."""
+    from hedgerow.analysis.results import Request
+
     job = inputs.open(output)
-    levels = parse_alpha(alpha, job.model.classes_)
+    request = Request(job.kind.alpha(job.model, alpha), side, quantile or (), above or ())
     if scheduler is None:
-        job.stream(lambda rows: job.model.assess_rows(rows, levels).columns(sets_as_text=True), keep)
+        job.stream(lambda rows: request.columns(job.model, rows, for_file=True), keep)
         return
     from hedgerow.distributed import predict_files
     from hedgerow.distributed.parquet import ParquetTable
     from hedgerow.tables.writing import write_batches
 
     table = ParquetTable(job.data, job.options)
-    write_batches(predict_files(job.model, table, alpha=levels, keep=keep or (), scheduler=scheduler), output)
+    write_batches(predict_files(job.model, table, keep=keep or (), scheduler=scheduler, **vars(request)), output)
 
 
 def evaluate(
@@ -49,26 +64,20 @@ def evaluate(
     inputs: Inputs,
 ) -> None:
     """Check a model's promises on labelled rows that it has not seen."""
-    from hedgerow.cli.statements import print_evaluation
-    from hedgerow.metrics.evaluation import Evaluation
-
     check_output(report, ("html", "htm"), [inputs.model_path, inputs.data])
     job = inputs.open()
-    model = job.model
-    prediction, codes, groups, chances = job.test(target, parse_alpha(alpha, model.classes_))
-    evaluation = Evaluation.of(model, prediction, codes, groups, chances)
+    model, kind = job.model, job.kind
+    levels = [kind.alpha(model, alpha), *(kind.other_levels if report else ())]
+    (answers, *others), truth, groups, chances = job.test(target, levels)
+    evaluation = kind.evaluation.of(model, answers, truth, groups, chances)
     if report is not None:
         from hedgerow.report.page import write_report
 
-        write_report(model, prediction, codes, report, groups=groups, review_chance=chances)
+        write_report(model, answers, truth, report, groups=groups, review_chance=chances, other_levels=others)
     if as_json:
         print_json(evaluation.to_dict())
     else:
-        print_evaluation(evaluation)
-        print_text(
-            f"Mean set size: {evaluation.mean_set_size:.3f}, or {evaluation.class_averaged_set_size:.3f} with every "
-            f"class counting alike. Observed fuzziness: {evaluation.observed_fuzziness:.4f}."
-        )
+        kind.print_evaluation(evaluation)
     if strict and evaluation.failed:
         raise Exit(NEEDS_ATTENTION)
 
@@ -86,10 +95,12 @@ def probabilities(
 ) -> None:
     """Write class probabilities that are calibrated to the real class ratio."""
     from hedgerow.analysis.probabilities import Probabilities
+    from hedgerow.estimators.classifier import as_classifier
 
     require(labelled or target is None, "--target applies only with --labelled.")
     shares = parse_prevalence(prevalence)
     job = inputs.open(output, labelled)
+    as_classifier(job.model)
     known = job.labelled(labelled, target, calibrates=True) if labelled else None
     X, y, chances = (known.X, known.y, known.review_chance) if known else (None, None, None)
     job.stream(Probabilities.calibrate(job.model, X, y, prevalence=shares, review_chance=chances).columns, keep)

@@ -52,7 +52,7 @@ def backtest(
     """
     from hedgerow.analysis.tracking.backtesting import backtest
     from hedgerow.cli.jobs import read_training, write_table
-    from hedgerow.cli.tracking_statements import print_backtest
+    from hedgerow.cli.kinds import kind_of
     from hedgerow.encoding.frames import take_rows
     from hedgerow.tables.writing import check_destination
 
@@ -60,7 +60,7 @@ def backtest(
     check_output(report, ("html", "htm"), [data])
     options.check()
     require(options.cluster_column is None, "--cluster-column cannot be used in a backtest: give --clusters.")
-    table = read_training(data, reading.read_options(), roles, None, blanks=True)
+    table = read_training(data, reading.read_options(), roles, options.task, None, blanks=True)
     require(table.review_chance is None, "A backtest needs labels for all rows, and this history has an audit sample.")
     known = table.y.is_not_null()
     model = options.build(replace(table, X=take_rows(table.X, known.arg_true()), y=table.y.filter(known)))
@@ -69,7 +69,7 @@ def backtest(
         "start": int(start) if start >= 1 and start.is_integer() else start,
         "refit_every": refit_every,
     }
-    result = backtest(model, table.X, table.y, batch=batch, delay=delay, groups=table.groups, **schedule)
+    result = backtest(model, table.X, table.truth, batch=batch, delay=delay, groups=table.groups, **schedule)
     if output is not None:
         write_table(result.columns(), output)
     if report is not None:
@@ -77,7 +77,7 @@ def backtest(
 
         write_backtest_report(result, report)
     if output != "-":
-        print_backtest(result)
+        kind_of(model).print_backtest(result)
 
 
 def track(
@@ -103,9 +103,9 @@ def track(
 ) -> None:
     """The daily routine: take the labels that came in, decide today's rows, and show where the promise stands.
 
-    Each class's level follows its labels, so that its long-run miss rate is bounded however the data change. --id,
-    --audit, --wanted, --memory and --target are remembered. The exit status is 3 if a drift alarm fires in this run,
-    or if labels are too one-sided for a bound.
+    Each class's level follows its labels, so that its long-run miss rate is bounded however the data change. A
+    regressor's intervals follow the true values in the same way. --id, --audit, --wanted, --memory and --target are
+    remembered. The exit status is 3 if a drift alarm fires in this run, or if labels are too one-sided for a bound.
     """
     from hedgerow.cli.routine import Routine
 
@@ -115,6 +115,7 @@ def track(
     running = {"threads": threads, "no_feed_check": no_feed_check, **vars(reading)}
     inputs = Inputs(model_path=model_path, data=data or labels or model_path, **running)
     job = inputs.open(output, labels, state)
+    job.kind.refuse(audit=audit, wanted=wanted)
     with locked(state):
         routine = Routine(job, state, refitted, memory)
         routine.remember(id=id_column, audit=audit, wanted=wanted or None, target=target)

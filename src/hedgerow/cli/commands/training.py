@@ -32,9 +32,12 @@ def fit(
     prevalence: Prevalence = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Fit a model on a labelled table, and say what it promises."""
+    """Fit a model on a labelled table, and say what it promises.
+
+    A target of classes gives label sets, and alpha is 0.05. A quantity gives intervals, and alpha is 0.1.
+    """
     from hedgerow.cli.jobs import fit_on_cluster, read_training
-    from hedgerow.cli.statements import print_promises
+    from hedgerow.cli.kinds import kind_of
     from hedgerow.encoding.names import listed
 
     require(output != "-", "A model cannot go to standard output: give -o a file name.")
@@ -44,18 +47,20 @@ def fit(
     if scheduler is not None:
         model = fit_on_cluster(data, reading.read_options(), roles, options, scheduler)
     else:
-        table = read_training(data, reading.read_options(), roles, options.cluster_column)
-        model = options.build(table).fit(table.X, table.y, table.groups, review_chance=table.review_chance)
+        table = read_training(data, reading.read_options(), roles, options.task, options.cluster_column)
+        kind_of(model := options.build(table)).refuse(wanted=wanted, prevalence=shares)
+        model.fit(table.X, table.truth, table.groups, review_chance=table.review_chance)
         model.metadata = {"target": table.y.name} | ({} if table.groups is None else {"group": table.groups.name})
-    model.set_params(wanted=wanted or None, prevalence=shares)
-    caught = model.wanted_
+    kind, caught = kind_of(model), []
+    if wanted or shares:
+        kind.refuse(wanted=wanted, prevalence=shares)
+        caught = model.set_params(wanted=wanted or None, prevalence=shares).wanted_
     options.check_schemes(model.calibration_.schemes)
     model.save(output)
-    print_text(
-        f"Fitted on {model.class_counts_.sum():,} rows and {len(model.schema_.used):,} column(s). Saved {output}."
-    )
+    rows, columns = model.fitted_.class_counts.sum(), len(model.schema_.used)
+    print_text(f"{kind.fitted} on {rows:,} rows and {columns:,} column(s). Saved {output}.")
     print_text()
-    print_promises(model)
+    kind.print_promises(model)
     if wanted:
         print_text(f"Triage and shortlists look for {listed(caught)}.")
 
@@ -73,24 +78,23 @@ def update(
     review_chance that 'triage --audit' writes.
     """
     from hedgerow.analysis.labelling import recalibrate
-    from hedgerow.cli.statements import print_promises
 
     refuse_overwrite(output, [inputs.data])
     # Another run that updates the same file must not start from what this one is about to replace.
     with locked(output):
         job = inputs.open()
         model, table = job.model, job.labelled(job.data, target, calibrates=True)
-        before = 0 if replace else model.class_counts_.sum()
+        before = 0 if replace else model.fitted_.class_counts.sum()
         if replace:
-            model = recalibrate(model, table.X, table.y, table.groups, review_chance=table.review_chance)
+            model = recalibrate(model, table.X, table.truth, table.groups, review_chance=table.review_chance)
         else:
-            model.add_calibration(table.X, table.y, table.groups, review_chance=table.review_chance)
+            model.add_calibration(table.X, table.truth, table.groups, review_chance=table.review_chance)
         # The file must not depend on the options of the run that wrote it.
         model.n_jobs, model.check_feed = -1, job.saved_check_feed
         model.save(output)
-    rows = model.class_counts_.sum() - before
+    rows = model.fitted_.class_counts.sum() - before
     print_text(f"{'Calibrated afresh on' if replace else 'Added'} {rows:,} rows, and wrote {output}.")
     if rows and table.review_chance is None:
         print_text("The promises below need those rows to be drawn at random.")
     print_text()
-    print_promises(model)
+    job.kind.print_promises(model)
