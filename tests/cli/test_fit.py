@@ -131,7 +131,7 @@ def test_the_table_is_never_overwritten(fit):
 
 def test_a_quantity_is_refused_as_classes(fit, make_claims):
     make_claims().with_columns(label=np.linspace(0, 1, 400)).write_csv("prices.csv")
-    assert "continuous" in fit("--task", "classification", data="prices.csv").error
+    assert "continuous" in fit("--task classification", data="prices.csv").error
 
 
 def test_a_table_without_rows_is_refused(fit, make_claims):
