@@ -4,7 +4,10 @@ import warnings
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
 
 from benchmarks.tables import one_hot, text_columns
 
@@ -22,21 +25,24 @@ def as_categories(features):
     return features.fillna(dict.fromkeys(text, "missing")).astype(dict.fromkeys(text, "category"))
 
 
+def take(features, rows):
+    return getattr(features, "iloc", features)[rows]
+
+
 def crepes_sets(learner, features, labels, train, test, seed, oob=False):
     from crepes import WrapClassifier
-
-    def take(rows):
-        return features[rows] if isinstance(features, np.ndarray) else features.iloc[rows]
 
     proper, calibration = (train, train) if oob else hold_out(train, labels, seed)
     # crepes cannot calibrate on a class that the learner never saw; that class is then in every set.
     calibration = calibration[np.isin(labels[calibration], labels[proper])]
     model = WrapClassifier(learner)
-    model.fit(take(proper), labels[proper])
-    model.calibrate(take(calibration), labels[calibration], oob=oob, class_cond=True, seed=seed)
+    model.fit(take(features, proper), labels[proper])
+    model.calibrate(take(features, calibration), labels[calibration], oob=oob, class_cond=True, seed=seed)
     sets = np.ones((2, len(test), labels.max() + 1), dtype=bool)
     for position, smoothing in enumerate([True, False]):
-        sets[position][:, learner.classes_] = model.predict_p(take(test), smoothing=smoothing, seed=seed) > ALPHA
+        sets[position][:, learner.classes_] = (
+            model.predict_p(take(features, test), smoothing=smoothing, seed=seed) > ALPHA
+        )
     return sets
 
 
@@ -90,20 +96,30 @@ def mapie_sklearn(features, labels, train, test, seed):
     return sets
 
 
-def hedgerow_default(features, labels, train, test, seed):
+def hedgerow_default(features, labels, train, test, seed, **settings):
     from hedgerow import ConformalForestClassifier
 
-    model = ConformalForestClassifier(random_state=seed).fit(features.iloc[train], labels[train])
+    model = ConformalForestClassifier(random_state=seed, **settings).fit(take(features, train), labels[train])
     sets = np.ones((2, len(test), labels.max() + 1), dtype=bool)
     for position, smoothing in enumerate([True, False]):
         sets[position][:, model.classes_] = model.set_params(smoothing=smoothing).predict_set(
-            features.iloc[test], ALPHA
+            take(features, test), ALPHA
         )
     return sets
 
 
+def hedgerow_proven(*job):
+    return hedgerow_default(*job, calibration="proven")
+
+
+def hedgerow_split(*job):
+    return hedgerow_default(*job, calibration="split")
+
+
 RECIPES = {
     "hedgerow": hedgerow_default,
+    "hedgerow, proven": hedgerow_proven,
+    "hedgerow, split": hedgerow_split,
     "crepes, scikit-learn": crepes_sklearn,
     "crepes, imbalanced-learn": crepes_imblearn,
     "crepes, LightGBM": crepes_lightgbm,
@@ -113,14 +129,35 @@ RECIPES = {
 }
 
 
-def run_recipe(name, features, labels, seed, saved=None):
+def tf_idf(features, train):
+    return TfidfVectorizer().fit(features.iloc[train, 0]).transform(features.iloc[:, 0])
+
+
+def hedgerow_tf_idf(features, labels, train, test, seed):
+    return hedgerow_default(tf_idf(features, train), labels, train, test, seed)
+
+
+def crepes_tf_idf(features, labels, train, test, seed):
+    learner = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    return crepes_sets(learner, features.iloc[:, 0], labels, train, test, seed)
+
+
+# For a table of one column of sentences.
+TEXT_RECIPES = {
+    "hedgerow": hedgerow_default,
+    "hedgerow, given TF-IDF": hedgerow_tf_idf,
+    "crepes, TF-IDF and logistic regression": crepes_tf_idf,
+}
+
+
+def run_recipe(recipe, features, labels, seed, saved=None):
     """The test labels and the recipe's sets on split ``seed``. ``saved`` is a file that keeps a peer's answer."""
     train, test = hold_out(np.arange(len(labels)), labels, seed)
     if saved is not None and saved.exists():
         return labels[test], np.load(saved)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        sets = RECIPES[name](features, labels, train, test, seed)
+        sets = recipe(features, labels, train, test, seed)
     if saved is not None:
         saved.parent.mkdir(parents=True, exist_ok=True)
         np.save(saved, sets)

@@ -18,8 +18,10 @@ def main() -> int:
     parser.add_argument(
         "--effort", type=float, default=1.0, help="a factor on the repeats of models other than the default"
     )
+    parser.add_argument("--only", choices=("classes", "quantities"), help="audit one kind of model")
     options = parser.parse_args()
     cases = all_cases(options.data, options.effort)
+    cases = [case for case in cases if options.only in (None, "quantities" if case.regression else "classes")]
     results = Parallel(options.jobs, return_as="generator")(delayed(run_case)(case) for case in cases)
     with show_progress():
         verdict = Verdict([cell for cells in track(results, len(cases), "Auditing") for cell in cells])

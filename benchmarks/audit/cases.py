@@ -15,6 +15,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.audit import scenarios
+from benchmarks.audit.quantities import quantities, quantity_controls
 from benchmarks.audit.scenarios import OVERLAP, Customers, RandomSplit, Simulation
 from benchmarks.audit.trials import Case
 from benchmarks.tables import MANY_CLASS_TABLES, RARE_EVENT_TABLES, load_table
@@ -41,7 +42,15 @@ def all_cases(folder: Path | None, effort: float = 1.0) -> list[Case]:
     """``effort`` scales the repeats of all but the default and the planted faults."""
     return [
         case if case.is_default or case.fault else replace(case, repeats=max(5, round(case.repeats * effort)))
-        for case in (*controls(), *hard_simulations(), *options(), *real_tables(folder), *every_combination())
+        for case in (
+            *controls(),
+            *hard_simulations(),
+            *options(),
+            *real_tables(folder),
+            *every_combination(),
+            *quantity_controls(),
+            *quantities(folder),
+        )
     ]
 
 

@@ -12,7 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from threadpoolctl import threadpool_limits
 
 from benchmarks.audit.scenarios import Draw
-from hedgerow import ConformalForestClassifier, HedgerowWarning
+from hedgerow import ConformalForestClassifier, ConformalForestRegressor, HedgerowWarning
 from hedgerow.conformal.pvalues import p_values
 from hedgerow.core.hashing import uniform_draws
 
@@ -29,6 +29,7 @@ class Case:
     forest: str = "default"
     settings: dict[str, Any] = field(default_factory=dict)
     fault: str | None = None
+    regression: bool = False
 
     @property
     def scheme(self) -> str:
@@ -46,6 +47,8 @@ class Case:
     @property
     def title(self) -> str:
         measure, pool = self.settings.get("measure", "probability"), self.settings.get("conditional", "class")
+        if self.regression:
+            measure, pool = self.settings.get("measure", "scaled"), "intervals"
         return f"{self.scenario}; {self.forest}, {measure}, {self.scheme}, {pool}"
 
 
@@ -71,10 +74,10 @@ def run_case(case: Case) -> list[Cell]:
         for _ in range(case.repeats):
             draw = case.draw(random)
             model = _fit(case, draw, int(random.integers(2**31)))
-            missed = _true_label_p(model, draw)[:, :, None] <= np.multiply(ALPHAS, 1.2 if case.fault == "level" else 1)
-            for pool, weights in _pools(case, draw).items():
-                errors.setdefault(pool, []).append(np.average(missed, axis=1, weights=weights))
-                rows[pool] = rows.get(pool, 0) + np.count_nonzero(weights)
+            for side, missed in (_outside_intervals if case.regression else _outside_sets)(case, model, draw).items():
+                for pool, weights in _pools(case, draw).items():
+                    errors.setdefault(pool + side, []).append(np.average(missed, axis=1, weights=weights))
+                    rows[pool + side] = rows.get(pool + side, 0) + np.count_nonzero(weights)
     cells = []
     for level, alpha in enumerate(ALPHAS):
         # Where classes are promised different bounds, all are held to the strictest.
@@ -88,11 +91,24 @@ def run_case(case: Case) -> list[Cell]:
     return cells
 
 
-def _fit(case: Case, draw: Draw, seed: int) -> ConformalForestClassifier:
-    model = ConformalForestClassifier(**case.settings, folds=3, n_jobs=1, random_state=seed)
+def _fit(case: Case, draw: Draw, seed: int) -> Any:
+    kind = ConformalForestRegressor if case.regression else ConformalForestClassifier
+    model = kind(**case.settings, folds=3, n_jobs=1, random_state=seed)
     if case.fault == "training rows":
         model.forest = FrozenEstimator(RandomForestClassifier(16, random_state=seed).fit(draw.X, draw.y))
     return model.fit(draw.X, draw.y, None if case.fault == "no groups" else draw.groups, draw.sample_weight)
+
+
+def _outside_sets(case: Case, model: ConformalForestClassifier, draw: Draw) -> dict[str, np.ndarray]:
+    """Whether each test row is missed, as (plain and smoothed, rows, levels)."""
+    return {"": _true_label_p(model, draw)[:, :, None] <= np.multiply(ALPHAS, 1.2 if case.fault == "level" else 1)}
+
+
+def _outside_intervals(case: Case, model: ConformalForestRegressor, draw: Draw) -> dict[str, np.ndarray]:
+    """The same for each side, judged by the bounds that a user gets. Nothing is smoothed."""
+    rows, y = model.fitted_.rows(draw.X_test), draw.y_test
+    found = {side: [model.assess_rows(rows, alpha, side) for alpha in ALPHAS] for side in ("both", "lower", "upper")}
+    return {f", {side}": np.dstack([(y < each.lower) | (y > each.upper) for each in found[side]]) for side in found}
 
 
 def _true_label_p(model: ConformalForestClassifier, draw: Draw) -> np.ndarray:
@@ -105,7 +121,9 @@ def _true_label_p(model: ConformalForestClassifier, draw: Draw) -> np.ndarray:
 
 def _pools(case: Case, draw: Draw) -> dict[str, np.ndarray]:
     """For each pool that has a promise, the weight of each test row in its error."""
-    if case.marginal:
+    if case.regression:
+        pools = {"all rows": np.ones(len(draw.y_test))}
+    elif case.marginal:
         pools = {"all rows": (draw.priors / np.bincount(draw.y_test))[draw.y_test]}
     else:
         pools = {f"class {label}": 1.0 * (draw.y_test == label) for label in np.unique(draw.y_test)}

@@ -42,12 +42,14 @@ class Verdict:
         """The results as Markdown."""
         kinds = len({cell.case.title for cell in self.sound})
         whole = [c for c in self.defaults if c.case.scenario.endswith("whole") and c.alpha == 0.05]
+        regressors, classifiers = ([c for c in self.sound if c.case.regression is kind] for kind in (True, False))
         sections = [
             f"{kinds:,} cases gave {len(self.sound):,} cells, {len(self.defaults):,} of them the default's. "
             f"Cells above their bound, or the default's above alpha: {len(self.failures)}. "
             f"Cells of any model above alpha: {len(self.above_alpha)}.",
             "### The default, by scenario\n\n" + self._summary(self.defaults, lambda cell: cell.case.scenario),
-            "### Every model, by scheme\n\n" + self._summary(self.sound, lambda cell: cell.case.scheme, True),
+            "### Classifiers, by scheme\n\n" + self._summary(classifiers, lambda cell: cell.case.scheme, True),
+            "### Regressors, by scheme\n\n" + self._summary(regressors, lambda cell: cell.case.scheme, True),
             "### Planted faults\n\n" + self._controls(),
         ]
         for title, listed in (("Whole tables", whole), ("Above alpha", self.above_alpha), ("Failures", self.failures)):
@@ -60,7 +62,7 @@ class Verdict:
         rows = []
         for name, group in _grouped(cells, key).items():
             by_alpha = _grouped(group, lambda cell: cell.alpha)
-            smoothed = [cell.error for cell in by_alpha[0.05] if cell.smoothing]
+            smoothed = [cell.error for cell in by_alpha[0.05] if cell.smoothing or cell.case.regression]
             worst = [_shown(max(part, key=excess)) for part in by_alpha.values()]
             where = [max(by_alpha[0.05], key=excess).case.title] * name_worst
             rows.append((name, len(group), f"{100 * sum(smoothed) / len(smoothed):.2f}", *worst, *where))

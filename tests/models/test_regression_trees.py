@@ -78,10 +78,12 @@ def test_the_default_estimates_are_those_of_walking_each_row_down_each_tree(mask
     found = forest.signs(rows, spreads.n_bags)[0].reshape(len(rows), -1).T
     assert np.allclose(found, signs)
     steps = leaf_values(spreads, np.column_stack([*map(np.searchsorted, edges, found), columns]))
-    for team, (scale, floor, power, deepest) in enumerate(spreads.starts):
+    for team, (scale, floor, power, deepest, shift) in enumerate(spreads.starts):
         centre, *_, first, second = signs[6 * team : 6 * team + 6]
         factors = np.exp(np.maximum(steps[spreads.tree_bags == team].sum(axis=0), -deepest))
-        expected = np.column_stack([centre, (scale * (1 + (first + second) / floor) ** power)[:, None] * factors])
+        difficulty, ends = (1 + (first + second) / floor) ** power, np.split(forest.transforms, spreads.n_bags)[team]
+        centre = np.clip(centre + shift * (first + second), ends[:, -2].min(), ends[:, -1].max())
+        expected = np.column_stack([centre, scale * difficulty[:, None] * factors])
         assert np.allclose(forest.bag_estimates(rows)[team], expected * forest.unit)
 
 
@@ -98,6 +100,16 @@ def test_spreads_follow_noise_that_is_uneven_and_lopsided(masked):
     assert 0.02 < (errors > above).mean() < 0.08
     assert 0.01 < (errors < -below).mean() < 0.08
     assert abs(errors.mean()) < 0.06
+
+
+@each_form
+def test_predictions_of_a_skewed_target_add_up_to_its_total(masked):
+    random = np.random.default_rng(0)
+    X = random.random((4000, 3))
+    sample = values_sample(X, (random.random(4000) < 0.4 * X[:, 0]) * random.lognormal(size=4000))
+    forest = DefaultLearner(16).grow_with_masks(sample.take(slice(0, 2000)), masked, 0, 2)[0]
+    found = forest.estimates(sample.rows.take(slice(2000, None)))[:, 0]
+    assert found.mean() == pytest.approx(sample.targets[:2000].mean(), rel=0.08)
 
 
 @pytest.mark.parametrize("shape", [np.positive, np.exp, lambda z: -np.exp(2 * z), lambda z: np.sinh(2 * z)])

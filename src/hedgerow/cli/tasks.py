@@ -33,15 +33,13 @@ def settle_task(column: pl.Series) -> str:
     known = np.isfinite(numbers)
     values, kinds = np.unique(numbers[known], return_inverse=True)
     counts, whole = np.bincount(kinds, tally["rows"].to_numpy()[known]), bool((values == np.rint(values)).all())
-    if len(values) > _FEW and not whole:
-        return REGRESSION
-    if len(values) > MAX_CLASSES:
+    if len(values) > (MAX_CLASSES if whole else min(_FEW, counts.sum() / 2)):
         return REGRESSION
     holds = f"Column {column.name!r} holds {len(values):,} different {'whole ' * whole}numbers"
     if len(values) > _FEW and _is_counted(values, counts):
         note(f"{holds}, which are taken for a quantity. If they name classes, give --task {CLASSIFICATION}.")
         return REGRESSION
-    if len(values) > _PLAINLY_CLASSES or not whole:
+    if len(values) > _PLAINLY_CLASSES or (len(values) > 1 and not whole):
         note(f"{holds}, which are taken for classes. If they measure a quantity, give --task {REGRESSION}.")
     return CLASSIFICATION
 

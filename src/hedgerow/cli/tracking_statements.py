@@ -25,7 +25,7 @@ def print_standing(standing: dict[Any, Standing], counts: dict[str, int], weight
     if any(own.bound is not None for own in standing.values()):
         share = "rows" if weight is None else f"total {weight!r}"
         print_text(
-            f"Whatever the data, the share missed of a {heading}'s labelled {share} is within the bound, which tends "
+            f"Whatever the data, the share missed of the {heading}'s labelled {share} is within the bound, which tends "
             "to alpha as labels come."
         )
         if sampled:

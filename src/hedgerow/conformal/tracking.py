@@ -25,6 +25,12 @@ RECENT_ROWS, MODEL_ROWS = 2000, 60
 _STEP, _LIMIT, _RESERVE = (3.0, 0.5), (20.0, 2.0), (0.0, 1.0)
 # Misses that were saved earlier can raise the level to this many times alpha.
 _HIGHEST = 1.5
+# A regressor's recent scores take over from its own intervals as they come to hold this many expected misses.
+_TRUSTED_MISSES = 20
+# The parts of its level that may go to values below the interval, the most even first.
+_SHARES_BELOW = np.array([0.5, 0.35, 0.65, 0.2, 0.8, 0.05, 0.95])
+# At the limit of the debt, each end has moved outwards by this share of the width.
+_MARGIN = 0.25
 
 
 @dataclass
@@ -127,7 +133,7 @@ class Track:
         # Rows beyond all recent ones stay out until the limit, as a label in every set is the dearest way to repay.
         lowest = np.minimum(alphas, 2 / (sizes + MODEL_ROWS))
         levels = np.clip(alphas * np.exp(steps), lowest, (1 + alphas) / 2) * (debt <= limit)
-        return Rule(alphas, levels, limit, partial, self.recent)
+        return Rule(alphas, levels, debt, limit, partial, self.recent)
 
     def scored_by(self, rule: "Rule") -> None:
         """Rows are being scored, which starts the ceiling afresh for each class that can be left out."""
@@ -153,8 +159,10 @@ class Track:
 class Rule:
     """Each class's level, and the tables by which rows are ranked. They are made here so that scoring is quick."""
 
-    def __init__(self, alphas: Floats, levels: Floats, limit: Floats, partial: Bools, recent: Recent) -> None:
-        self.alphas, self.levels, self.limit, self.partial = alphas, levels, limit, partial
+    def __init__(
+        self, alphas: Floats, levels: Floats, debt: Floats, limit: Floats, partial: Bools, recent: Recent
+    ) -> None:
+        self.alphas, self.levels, self.debt, self.limit, self.partial = alphas, levels, debt, limit, partial
         examples = Examples(recent.scores, recent.labels, np.column_stack([recent.weights] * 2))
         self._pool, self._scoring = ScorePool.of(examples, len(alphas)), _by_class(len(alphas))
         self._pool.prepared(self._scoring, False)
@@ -179,15 +187,24 @@ class Rule:
     def reach(self, amounts: Floats) -> tuple[Floats, float]:
         """For a regressor: the signed scores at which each row's interval ends, and the trust in them from 0 to 1.
 
-        Each side gets half of the level, so an interval follows values that have moved to one side of the prediction.
-        It ends at the furthest recent score even if the level asks for more, for the reason that the level has a floor.
+        The level is shared between the sides in the way that leaves the shortest stretch of recent scores, so intervals
+        follow skewed errors, and values that have moved to one side. Values that keep rising outrun all recent
+        scores, so the ends also move outwards as the debt nears the limit at which intervals become infinite.
         """
         scores, tails = self._pool.prepared(self._scoring, False)[0]
         if not len(scores):
             return np.zeros((len(amounts), 2)), 0.0
-        beyond = self.levels[0] / 2 * (tails[0] + amounts) - amounts
-        lowest, highest = (tails[0] - tails).searchsorted(beyond, "right") - 1, (-tails).searchsorted(-beyond) - 1
-        return scores[np.column_stack([lowest, highest]).clip(0, len(scores) - 1)], float(self._trust[0])
+
+        def ends(below: Floats | float, own: Floats | float) -> Floats:
+            under, over = (share * self.levels[0] * (tails[0] + own) - own for share in (below, 1 - below))
+            places = (tails[0] - tails).searchsorted(under, "right"), (-tails).searchsorted(-over)
+            return np.asarray(scores[(np.column_stack(places) - 1).clip(0, len(scores) - 1)])
+
+        with np.errstate(invalid="ignore", over="ignore"):
+            shortest = np.diff(ends(_SHARES_BELOW, tails[0] / len(scores))).argmin()
+            found, strain = ends(_SHARES_BELOW[shortest], amounts), ratio(np.maximum(self.debt, 0), self.limit)
+            found += np.nan_to_num(np.diff(found) * strain**2 * [-_MARGIN, _MARGIN])
+        return found, min(1.0, len(scores) * float(self.alphas[0]) / _TRUSTED_MISSES)
 
 
 @cache

@@ -147,8 +147,7 @@ def as_regressor(estimator: Any) -> ConformalForestRegressor:
 def fifths(sizes: Floats) -> list[Ints]:
     """The positions of the smallest fifth of ``sizes``, of the next, and so on. Equal ones go where their middle is."""
     # Widths that differ only by rounding are equal.
-    with np.errstate(over="ignore"):
-        sizes = sizes.astype(np.float32)
+    sizes = (sizes / (sizes[np.isfinite(sizes)].max(initial=0) or 1)).astype(np.float32)
     ordered = np.sort(sizes)
     parts = (ordered.searchsorted(sizes) + ordered.searchsorted(sizes, "right")) * _PARTS // (2 * len(sizes))
     return [np.flatnonzero(parts == part) for part in np.unique(parts)]

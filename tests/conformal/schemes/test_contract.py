@@ -55,6 +55,9 @@ def test_a_combination_works_or_names_one_that_does(name, measure, scheme, condi
         return
     with pytest.raises(HedgerowError) as refusal:
         fitted(X, Y, **settings)
+    if "use the default measure" in str(refusal.value):
+        assert_works(settings | {"measure": "probability"})
+        return
     option, values = re.search(r"; use (\w+)=(.*)", str(refusal.value)).groups()
     named = re.findall(r"'(\w+)'", values)
     assert option == "measure" or set(named) <= supported

@@ -77,18 +77,21 @@ def pool_signs(signs: Array, counted: Array, pooled: Array) -> None:
 
 @kernel
 def find_spreads(pooled: Array, starts: Array, logs: Array, estimates: Array) -> None:
-    """Fill ``estimates[team, row]``. A spread is scale * (1 + disagreement / floor) ** power * exp(logs).
+    """Fill ``estimates[team, row]``. ``starts[team]`` has a scale, floor, power, deepest and shift.
 
-    ``starts[team]`` has the scale, the floor, the power, and how far below 0 the logs may count.
+    A prediction moves by shift * disagreement. A spread is scale * (1 + disagreement / floor) ** power * exp(logs),
+    where logs count no further than deepest below 0.
     """
     for team in range(len(starts)):
-        scale, floor, power, deepest = starts[team, 0], starts[team, 1], starts[team, 2], starts[team, 3]
+        own = starts[team]
+        scale, floor, power, deepest, shift = own[0], own[1], own[2], own[3], own[4]
         for row in range(len(pooled)):
             signs, out = pooled[row, team], estimates[team, row]
-            start = power * np.log1p((signs[FINISHERS] + signs[VOTERS]) / floor)
-            out[0] = signs[PREDICTION]
+            disagreement = signs[FINISHERS] + signs[VOTERS]
+            difficulty = np.exp(min(power * np.log1p(disagreement / floor), 500.0))
+            out[0] = signs[PREDICTION] + shift * disagreement
             for side in range(2):
-                out[1 + side] = scale * np.exp(min(start + max(logs[team, row, side], -deepest), 600.0))
+                out[1 + side] = scale * difficulty * np.exp(min(max(logs[team, row, side], -deepest), 100.0))
 
 
 @helper

@@ -93,10 +93,12 @@ class SpreadTrees(_ValueTrees):
 
     def check(self, layout: Layout) -> None:
         self._check_values(2)
-        expect("first spreads", self.starts, np.float64, (None, 4), 1e6)
+        expect("first spreads", self.starts, np.float64, (None, 5))
+        sound = (np.abs(self.starts) < 1e6).all() and (self.starts[:, :4] >= 0).all() and self.starts[:, 1].all()
+        require(sound, "the first spreads are out of range")
         super().check(Layout(1, np.zeros(len(self.starts) * SIGNS, bool)))
         whole = len(self.starts) == self.n_bags and len(self.binning.columns) == self.n_bags * SIGNS
-        require(whole and self.starts[:, 1].all() and not self.projections, "the spreads do not match their bags")
+        require(whole and not self.projections, "the spreads do not match their bags")
 
     @cached_property
     def _width(self) -> int:
@@ -121,7 +123,7 @@ class BoostedRegressionTrees(_ValueTrees):
         for block in cut_evenly(len(rows), self.bag_block):
             found[block] = self._team_estimates(rows.take(block)).mean(axis=0)
         # Rounding must not take a mean beyond the targets, or a constant would be missed.
-        found[:, 0] = np.clip(found[:, 0], self.transforms[:, -2].min(), self.transforms[:, -1].max())
+        found[:, 0] = np.clip(found[:, 0], self._ranges[0].min(), self._ranges[1].max())
         return self._in_own_units(found)
 
     def bag_estimates(self, rows: Rows) -> Floats:
@@ -153,7 +155,9 @@ class BoostedRegressionTrees(_ValueTrees):
         require(spreads.n_bags in (1, self.n_bags) and spreads.outer_width == self._width, "the spreads do not fit")
 
     def _team_estimates(self, rows: Rows) -> Floats:
-        return self._spreads.team_estimates(*self.signs(rows, self._spreads.n_bags))
+        found = self._spreads.team_estimates(*self.signs(rows, self._spreads.n_bags))
+        found[..., 0] = np.clip(found[..., 0], *self._ranges)
+        return found
 
     def _in_own_units(self, estimates: Floats) -> Floats:
         limit = _LARGEST / max(self.unit, 1.0)
@@ -163,6 +167,12 @@ class BoostedRegressionTrees(_ValueTrees):
     def _spreads(self) -> SpreadTrees:
         require(self.spreads is not None, "the forest lacks its spreads")
         return cast(SpreadTrees, self.spreads)
+
+    @cached_property
+    def _ranges(self) -> tuple[Floats, Floats]:
+        """The least and the largest target that each team's bags fitted."""
+        least, most = self.transforms[:, -2:].T.reshape(2, self._spreads.n_bags, -1)
+        return least.min(axis=1, keepdims=True), most.max(axis=1, keepdims=True)
 
     @cached_property
     def _places(self) -> Ints:

@@ -24,6 +24,7 @@ from hedgerow.models.trees.targets import ranked
 
 _EDGE_SHARES = np.arange(1, 64) / 64
 _POWER = 0.7
+_MOST_SHIFT = 0.25
 # A spread that is near 0 where the value can still vary would give huge scores, and wide intervals to all rows.
 _DEEPEST = 4.0
 
@@ -44,12 +45,21 @@ class _Team:
         bins = np.column_stack([*map(np.searchsorted, edges, signs.T), columns]).astype(np.uint8)
         disagreement, errors = signs[:, FINISHERS] + signs[:, VOTERS], targets - signs[:, PREDICTION]
         floor = max(0.2 * float(ranked(disagreement[disagreement > 0], 0.5)), 1e-150)
-        start, first = np.array([1, floor, _POWER, _DEEPEST]), np.empty((1, len(signs), 3))
-        find_spreads(signs[:, None].copy(), start[None], np.zeros((1, len(signs), 2)), first)
-        scores = errors / first[0, :, 1]
-        start[0] = ranked(np.abs(scores[scores != 0]), 0.9)
+        # Trees fitted on a bent scale fall short of the mean on new rows, and most where they disagree.
+        shift = (weights * _capped(errors)).sum() / ((weights * _capped(disagreement)).sum() or 1)
+        shift, first = np.clip(shift, -_MOST_SHIFT, _MOST_SHIFT), np.empty((1, len(signs), 3))
+        start = np.array([[1, floor, _POWER, _DEEPEST, shift]])
+        find_spreads(signs[:, None].copy(), start, np.zeros((1, len(signs), 2)), first)
+        scores = (targets - first[0, :, 0]) / first[0, :, 1]
+        scale = float(ranked(np.abs(scores[scores != 0]), 0.9))
         masses = np.maximum(1, weights / (weights.sum() or 1) * BAG_WEIGHT).astype(np.int32)
-        return cls(edges, bins, start, scores / (start[0] or 1), masses)
+        return cls(edges, bins, np.append(scale, start[0, 1:]), scores / (scale or 1), masses)
+
+
+def _capped(values: Floats) -> Floats:
+    """The values, with any gross outlier brought in, so that it does not move all predictions."""
+    cap = 5 * ranked(np.abs(values), 0.99)
+    return np.asarray(np.clip(values, -cap, cap))
 
 
 def with_spreads(
