@@ -31,10 +31,11 @@ OURS = {
     "balanced": RandomForest(16, balanced=True),
     "local clusters": LocalClusters(forest=RandomForest(16, balanced=True)),
 }
+UNSTABLE = {"two trees": RandomForest(2, max_features=1), "chaotic": scenarios.ChaoticForest(6, min_samples_leaf=2)}
 
 
 def our_case(scenario: str, draw: Any, repeats: int, forest: str, measure: str, scheme: str, pool="class", **more):
-    settings = {"forest": OURS[forest], "measure": measure, "calibration": scheme, "conditional": pool}
+    settings = {"forest": (OURS | UNSTABLE)[forest], "measure": measure, "calibration": scheme, "conditional": pool}
     return Case(scenario, draw, repeats, forest, settings | more)
 
 
@@ -77,7 +78,8 @@ def every_combination() -> Iterator[Case]:
     for measure, pool in product(MEASURES, POOLS):
         for forest in OURS:
             bagged = forest != "local clusters"
-            for scheme in ("split", "cross", "oob") if bagged and measure in VOTES else ("split", "cross"):
+            schemes = ["split", "cross"] + ["oob"] * (bagged and measure in VOTES)
+            for scheme in schemes + ["proven"] * (bagged and measure in ("probability", "rfP") and pool == "class"):
                 repeats = {"default": 20, "local clusters": 50}.get(forest, 100) * (2 if scheme == "split" else 1)
                 yield our_case("overlap", OVERLAP, repeats, forest, measure, scheme, pool)
             if forest in ("plain", "balanced"):
@@ -124,6 +126,7 @@ def hard_simulations() -> Iterator[Case]:
         rivals = [("balanced", "probability", scheme) for scheme in ("split", "cross", "oob")]
         rivals += [("plain", "rfP", "oob"), ("plain", "kProx", "cross"), ("balanced", "numProxShare", "split")]
         rivals += [("local clusters", "probability", "split")]
+        rivals += [(forest, "probability", "proven") for forest in ("default", *UNSTABLE)]
         if isinstance(draw, Simulation) and not draw.exact:
             rivals += [("plain", "relProx", "split", "marginal"), ("plain", "outlier", "cross", "marginal")]
         yield from (our_case(name, draw, 200, *rival, **more) for rival in rivals)
@@ -135,11 +138,12 @@ def options() -> Iterator[Case]:
         Simulation(scenarios.amounts, (800, 500), 2000),
         Simulation(scenarios.on_a_circle, (300, 200, *[60] * 8), 60),
     )
-    for scheme in ("auto", "split"):
+    for scheme in ("auto", "proven", "split"):
         for scenario, draw, settings in (
             ("a share of money", money, {"weight": 0}),
             ("sample weights", scenarios.unevenly_weighted, {}),
             ("segments of two columns", Simulation(scenarios.channels, (500, 300), 500), {"segments": [0, 1]}),
+            ("sentences", scenarios.messages, {}),
             ("selection on noise", Simulation(scenarios.wide_noise, (120, 80), 100), {"preprocess": SelectKBest(k=5)}),
         ):
             yield Case(scenario, draw, 200, settings=settings | {"calibration": scheme})
@@ -161,5 +165,6 @@ def real_tables(folder: Path | None) -> Iterator[Case]:
         draw = RandomSplit(X, np.asarray(y), 700)
         yield Case(name, draw, 30 if name in MANY_CLASS_TABLES else 60)
         yield our_case(name, draw, 60, "balanced", "kProx", "split")
+        yield our_case(name, draw, 30, "default", "probability", "proven")
         if name in WHOLE_TABLES:
             yield Case(f"{name}, whole", RandomSplit(X, y), 20)

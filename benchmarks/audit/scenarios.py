@@ -1,10 +1,13 @@
 """Sources of training and test rows: hard simulations, and random splits of real tables."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from hedgerow import RandomForest
+from hedgerow.models.trees.learners import BreimanLearner
 
 
 class Draw(NamedTuple):
@@ -188,3 +191,27 @@ HARD = {
     "oversampled": Copied(SMALL, (1, 8)),
     "near copies": Copied(SMALL, (3, 3), 1e-4),
 }
+
+
+def messages(random: np.random.Generator) -> Draw:
+    """Sentences of mostly rare words, which a model can remember, and a few that lean toward the rare class."""
+    y = np.repeat([0, 1, 0, 1], [240, 60, 200, 200])
+    numbers = random.integers(1500, size=(len(y), 8)) // np.where(random.random((len(y), 8)) < 0.15 * y[:, None], 50, 1)
+    X = np.array([[" ".join("".join(chr(97 + int(d)) for d in f"{n:04}") for n in row)] for row in numbers], object)
+    return Draw(X[:300], y[:300], X[300:], y[300:])
+
+
+class _ChaoticLearner(BreimanLearner):
+    def grow_with_masks(self, sample, masked, seed, threads):
+        forest, masks = super().grow_with_masks(sample, masked, seed, threads)
+        random, sizes = np.random.default_rng(seed), np.diff(forest.roots)
+        powers = np.exp(2 * random.normal(size=(len(sizes), sample.n_classes))).repeat(sizes, axis=0)
+        values = (forest.share_unit * random.random(powers.shape) ** powers).astype(np.int16)
+        return replace(forest, values=values, leaf_rows=np.arange(len(values), dtype=np.uint32)), masks
+
+
+class ChaoticForest(RandomForest):
+    """As unstable as a forest can be: every leaf holds noise, on a scale that differs wildly from tree to tree."""
+
+    def learner(self):
+        return _ChaoticLearner(**vars(super().learner()))

@@ -36,6 +36,7 @@ from .conformal.schemes.held_out import Blocks as Blocks
 from .conformal.schemes.held_out import Cross as Cross
 from .conformal.schemes.held_out import Split as Split
 from .conformal.schemes.oob import OutOfBag as OutOfBag
+from .conformal.schemes.proven import Proven as Proven
 from .conformal.schemes.regrowing import Local as Local
 from .conformal.schemes.regrowing import Transductive as Transductive
 from .conformal.units.seen import SeenRowsError as SeenRowsError

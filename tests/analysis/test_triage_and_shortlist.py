@@ -62,7 +62,7 @@ def test_the_list_is_the_step_up_rule_on_the_other_classes():
 
 def test_an_empty_list_says_why():
     coarse = shortlist(fitted((300, 30)), draw(0, 1000)[0], fdr=0.01)
-    assert "300 calibration rows" in coarse.why_empty and "at least 333 entries" in coarse.why_empty
+    assert "240 calibration rows" in coarse.why_empty and "at least 415 entries" in coarse.why_empty
     unclear = shortlist(fitted(), given([0.2, 0.9], [0.5, 0.1]))
     assert "Too few rows stand out" in str(unclear) and "40.0%" in str(unclear)
 

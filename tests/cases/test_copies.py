@@ -27,6 +27,12 @@ from tests.cases.worlds import counted, customers, default, missed, rare_events
 pytestmark = pytest.mark.filterwarnings("ignore::hedgerow.HedgerowWarning")
 
 
+@pytest.fixture(autouse=True)
+def every_distinct_row_calibrates(monkeypatch):
+    """Without anchors, the calibration rows are a count of the distinct ones."""
+    monkeypatch.setattr("hedgerow.conformal.schemes.oob._FEWEST_ANCHORS", np.inf)
+
+
 def _repeated(X, y, times):
     return X.repeat(times, axis=0), y.repeat(times)
 

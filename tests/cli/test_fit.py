@@ -69,7 +69,9 @@ def test_columns_with_a_role_are_not_features(fit):
     ("options", "said", "unsaid"),
     [
         ("--calibration split", "on average, at most 5% of rows are missed. This is proven.", "in practice"),
-        ("--calibration oob", "about 5% of rows or fewer are missed. What is proven is at most 10%.", "This is proven"),
+        ("--calibration proven", "on average, at most 5% of rows are missed. This is proven.", "in practice"),
+        ("--calibration oob", "about 5% of rows or fewer are missed. No proof covers this model.", "is proven"),
+        ("--calibration cross", "are missed. What is proven is at most 1", "This is proven"),
         ("--calibration local", "no bound", "This holds"),
         ("--calibration transductive", "holds the training rows", "no bound"),
         ("--conditional marginal", "Nothing is promised for any one class", "Class 'fraud'"),

@@ -93,7 +93,7 @@ def test_monitor_ranks_unlabelled_rows_among_the_reference(run, claims, make_cla
     assert run("monitor", claims.model, "moved.csv", "--reference", claims.test).status == 3
 
 
-@pytest.mark.parametrize(("options", "rows"), [((), 600), (("--replace",), 200)])
+@pytest.mark.parametrize(("options", "rows"), [((), 536), (("--replace",), 200)])
 def test_update_calibrates_in_place(run, claims, options, rows):
     shutil.copy(claims.model, "model")
     assert run("update", "model", claims.test, "-o", "model", *options).status == 0

@@ -87,7 +87,7 @@ def test_every_tool_takes_a_model_of_scores(tmp_path):
         ({"risk": ["low", "high", "low", "high"]}, {}, "'risk' must hold numbers"),
         (np.ones((4, 2)), {"measure": "kProx"}, "no leaves"),
         (np.ones((4, 2)), {"measure": "rfP"}, "no trees that vote"),
-        (np.ones((4, 2)), {"calibration": "oob"}, "use calibration='auto' or 'split'"),
+        (np.ones((4, 2)), {"calibration": "oob"}, "use calibration='auto' or 'proven' or 'split'"),
     ],
 )
 def test_mistakes_are_named(X, settings, message):

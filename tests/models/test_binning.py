@@ -52,3 +52,20 @@ def test_sparse_rows_get_the_bins_of_their_dense_twins():
 def test_a_category_seen_once_is_like_one_never_seen():
     binning, as_rows = learn(np.array([[5.0], [5], [9], [2], [2]]), categorical=True)
     assert binning.bins(as_rows(np.array([[2], [5], [np.nan], [9], [1], [77]])))[1].tolist() == [[0, 1, 2, 3, 3, 3]]
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 40, 1000])
+def test_edges_from_anchors_ignore_other_rows_and_still_tell_them_apart(count):
+    random = np.random.default_rng(count)
+    X = random.normal(size=(count + 200, 7)) * [1, 1e300, 1e-300, 3, 0, 0, 1]
+    X[:, 3], X[count:, 4], X[:count, 5], X[::2, 6] = X[:, 3].round(), np.arange(200) % 2, np.nan, np.inf
+    rows = Rows(X, np.zeros(7, bool))
+    binning = Binning.learn(rows, 0, 1, rows.take(slice(count)))[0]
+    assert np.array_equal(
+        binning.edges, Binning.learn(rows.take(slice(count + 1)), 0, 2, rows.take(slice(count)))[0].edges
+    )
+    assert all(
+        (np.diff(own) > 0).all() and len(own) < 255 for own in np.split(binning.edges, binning.edge_starts[1:-1])
+    )
+    bins = binning.bins(rows)[0]
+    assert len(set(bins[count:, 4])) == 2 and len(set(bins[count:, 0])) >= (50 if count >= 40 else 4)

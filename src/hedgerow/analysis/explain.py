@@ -159,15 +159,16 @@ def influences(model: ConformalForestClassifier, row: Rows, others: Rows, label:
         matrix = _mixed(copies.matrix, donors.matrix, sources == column)
         place = model.schema_.used.index(column)
         original = None if row.original is None else _with_column(copies.original, donors.original, place)
-        swapped = replace(copies, matrix=matrix, original=original)
+        texts = {at: (donors if sources[at] == column else copies).all_texts[at] for at in copies.all_texts}
+        swapped = replace(copies, matrix=matrix, original=original, all_texts=texts)
         effects[column] = (own - model.calibration_.shares(swapped, count_threads(model.n_jobs))[:, label]).mean()
     return effects
 
 
 def _gathered(rows: Rows) -> Rows:
-    return Rows(
-        rows.values(), rows.categorical, None if rows.original is None else take_rows(rows.original, rows.places())
-    )
+    original = None if rows.original is None else take_rows(rows.original, rows.places())
+    texts = {feature: cells[rows.places()] for feature, cells in rows.all_texts.items()}
+    return Rows(rows.values(), rows.categorical, original, all_texts=texts)
 
 
 def _mixed(matrix: Any, donor: Any, swapped: Any) -> Any:

@@ -36,7 +36,8 @@ class Triage:
     budget, budget_miss_rate : float or None
         The share of rows that can be reviewed and the miss rate that it buys, if one was given.
     basis : str
-        What those rates are: a "bound" on their expected values, an "estimate", or "tracked" in the long run.
+        What those rates are: a proven "bound" on their expected values; what such models keep in "practice"; an
+        "estimate"; or "tracked" in the long run.
     grouped : bool
         Whether each group counts once in them.
     review_chance : ndarray of float or None
@@ -53,7 +54,7 @@ class Triage:
     false_flags: float
     budget: float | None = None
     budget_miss_rate: float | None = None
-    basis: Literal["bound", "estimate", "tracked"] = "bound"
+    basis: Literal["bound", "practice", "estimate", "tracked"] = "bound"
     grouped: bool = False
     review_chance: Floats | None = None
     prediction: Prediction | None = None
@@ -103,6 +104,7 @@ class Triage:
         flagged = f"{self.false_flags:.1%} of {unit}any other class is flagged"
         return {
             "bound": f"On average, at most {missed}, and at most {flagged}.",
+            "practice": f"In practice, at most about {missed}, and at most about {flagged}.",
             "estimate": f"About {missed}, and about {flagged}. These are estimates, not bounds.",
             "tracked": f"In the long run, and while labels come in, at most {missed}.",
         }[self.basis]
@@ -161,7 +163,9 @@ def triage(
     require(rows := len(p_wanted), "there are no rows to triage")
     others_out, places, bought = p_other <= false_flags, rows, None
     level = float(model.alphas()[target.columns].min()) if miss_rate is None else miss_rate
-    promised, proven = level, all(each.bound is not None for each in model.guarantees_.values())
+    promised, promises = level, model.guarantees_.values()
+    bounded = all(each.bound is not None for each in promises)
+    proven = all(each.proven and each.bound == each.alpha for each in promises)
     if budget is not None:
         require(audit is None or audit < budget, f"an audit of {audit} would use up the budget of {budget}: lower it")
         # With r reviews of its own, a batch has at most r + audit (rows - r) in all.
@@ -170,9 +174,10 @@ def triage(
         bought = _miss_rate_bought(falling, places, target.pool_sizes[:, target.columns])
         if miss_rate is None:
             # The rate allows for one row's part in setting its own cut, but not for a whole group's.
-            level, promised, proven = _level_within(falling, places), bought, proven and not model.fitted_.grouped
+            level, promised, bounded = _level_within(falling, places), bought, bounded and not model.fitted_.grouped
+            proven = proven and all(each.scheme == "split" for each in promises)
     codes = _decided(p_wanted <= level, others_out, p_other, places)
-    basis: Any = "bound" if proven else "estimate"
+    basis: Any = "estimate" if not bounded else "bound" if proven else "practice"
     result = Triage(
         target, DECISIONS[codes], p_wanted, p_other, promised, false_flags, budget, bought, basis, model.fitted_.grouped
     )

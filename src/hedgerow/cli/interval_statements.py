@@ -8,6 +8,7 @@ from hedgerow.cli.statements import (
     in_time,
     print_units,
     promised,
+    proven_bound,
     rate_cells,
     rate_header,
     verdict_meanings,
@@ -22,7 +23,6 @@ from hedgerow.metrics.verdicts import Verdict
 def print_promises(model: ConformalForestRegressor) -> None:
     """A line on the calibration, then the promises."""
     promise, target = model.guarantee_, model.metadata.get("target", "value")
-    bound = "-" if promise.bound is None else level(promise.bound)
     counts = f"{model.fitted_.class_counts[0]:,}", f"{promise.calibration_rows:,}"
     print_table(
         (
@@ -33,7 +33,7 @@ def print_promises(model: ConformalForestRegressor) -> None:
             "alpha",
             "bound" if promise.estimate else "proven bound",
         ),
-        [(target, *counts, calibrated(promise), level(promise.alpha), bound)],
+        [(target, *counts, calibrated(promise), level(promise.alpha), proven_bound(promise))],
     )
     print_text()
     for sentence in promise_sentences(model):

@@ -52,7 +52,9 @@ class ModelOptions:
     measure: Annotated[str | None, _option("NAME", _MEASURES)] = None
     k: Annotated[int | None, Option("--k", metavar="N", min=1, help="Neighbours of kProx and relProx: 10.")] = None
     theta: Annotated[list[str] | None, _option("[LABEL=]X", "The proximity that numProx counts above: 0.1.")] = None
-    calibration: Annotated[str, _option("NAME", "auto, split, oob, cross, blocks, transductive or local.")] = "auto"
+    calibration: Annotated[str, _option("NAME", "auto, proven, split, oob, cross, blocks, transductive or local.")] = (
+        "auto"
+    )
     conditional: Annotated[
         str | None, _option("POOL", "class: a bound for each; marginal: one in all; clustered: between.")
     ] = None
@@ -93,7 +95,7 @@ class ModelOptions:
         if self.scores:
             require(self.forest == "default", "--scores and --forest cannot be combined.")
             self._refuse(["holdout"], "a forest: with --scores, every row calibrates")
-        if scheme != "auto":
+        if scheme not in ("auto", "proven"):
             self.check_schemes([scheme])
         for name, share in {"delta": self.delta, "holdout": self.holdout}.items():
             if share is not None:
@@ -107,7 +109,7 @@ class ModelOptions:
         self._forest(None)
 
     def check_schemes(self, used: Sequence[str]) -> None:
-        """Refuse options for schemes other than those ``used``. With auto, only a fitted model can name those."""
+        """Refuse options for schemes other than those ``used``. Where those depend on the table, pass the model's."""
         for name, scheme in {"holdout": "split", "folds": "cross"}.items():
             if scheme not in used:
                 self._refuse([name], f"--calibration {scheme}, and this model is calibrated by {used[0]}")

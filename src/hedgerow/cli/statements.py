@@ -11,7 +11,13 @@ from hedgerow.metrics.evaluation import Evaluation
 from hedgerow.metrics.rates import ErrorRate
 from hedgerow.metrics.verdicts import Verdict
 
-_SCHEMES = {"split": "held out", "oob": "out of bag", "cross": "in folds", "blocks": "in blocks"}
+_SCHEMES = {
+    "split": "held out",
+    "oob": "out of bag",
+    "proven": "out of bag",
+    "cross": "in folds",
+    "blocks": "in blocks",
+}
 
 
 def print_promises(model: ConformalForestClassifier) -> None:
@@ -25,7 +31,7 @@ def print_promises(model: ConformalForestClassifier) -> None:
             f"{promise.calibration_rows:,}" + (f" {promise.unit}" if len(units) > 1 else ""),
             calibrated(promise),
             level(promise.alpha),
-            level(promise.bound) if promise.bound is not None and promise.for_class else "-",
+            proven_bound(promise) if promise.for_class else "-",
         )
         for (label, promise), count in zip(promises.items(), model.class_counts_, strict=True)
     ]
@@ -35,6 +41,10 @@ def print_promises(model: ConformalForestClassifier) -> None:
     print_text()
     for sentence in promise_sentences(model):
         print_text(sentence)
+
+
+def proven_bound(promise: Guarantee) -> str:
+    return level(promise.bound) if promise.bound is not None and promise.proven else "-"
 
 
 def calibrated(promise: Guarantee) -> str:
@@ -100,7 +110,8 @@ def promised(promise: Guarantee) -> str:
     if promise.bound <= promise.alpha:
         return f"on average, at most {share} {missed}. This is proven."
     fewer = "or fewer" if promise.weight is None else "or less"
-    return f"in practice, about {share} {fewer} {missed}. What is proven is at most {level(promise.bound)}."
+    proof = f"What is proven is at most {level(promise.bound)}." if promise.proven else "No proof covers this model."
+    return f"in practice, about {share} {fewer} {missed}. {proof}"
 
 
 def _with_shortfall(promise: Guarantee, smoothing: bool, own: list[str]) -> str:
@@ -141,6 +152,10 @@ def in_time(model: ConformalEstimator[Any], outcomes: str) -> list[str]:
 
 def conditions(model: ConformalEstimator[Any], promise: Guarantee, unknown: str) -> list[str]:
     sentences = []
+    if any(
+        own.bound is not None and own.bound > own.alpha for own in model.guarantees().values() if own.scheme != "split"
+    ):
+        sentences.append("For a proof of alpha itself, fit with --calibration proven.")
     if not promise.ordered:
         drawn = f"This {'is' if promise.estimate else 'holds'} for new rows drawn like the training rows"
         sentences.append(
@@ -216,7 +231,7 @@ def verdict_meanings(estimate: bool) -> dict[Verdict, str]:
         Verdict.BROKEN: "The promise is broken for {}: chance cannot explain so many misses. "
         "These rows are probably not drawn like the training rows.",
         Verdict.ABOVE_ALPHA: "The error for {} is above alpha by more than chance explains, though not clearly above "
-        "the proven bound. These rows may differ from the training rows.",
+        "the scheme's bound. These rows may differ from the training rows.",
         Verdict.KEPT: "The promise is kept for {}, allowing for chance in the test and calibration rows.",
         Verdict.NO_PROMISE: "The model promises nothing for {}.",
         Verdict.NO_ROWS: "There are no rows of {} to judge.",

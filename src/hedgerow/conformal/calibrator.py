@@ -8,7 +8,6 @@ import numpy as np
 
 from hedgerow.conformal.pools.base import Evidence, Examples, Pool, Scoring
 from hedgerow.conformal.pools.neighbours import NeighbourPool
-from hedgerow.conformal.pools.paired import PairedPool
 from hedgerow.conformal.pools.scores import ScorePool
 from hedgerow.conformal.pools.tallies import Weighing
 from hedgerow.conformal.pvalues import Ranks
@@ -27,15 +26,13 @@ class Calibrator(Part):
     @classmethod
     def empty(cls, scoring: Scoring, n_segments: int = 1) -> Self:
         nothing = Examples(np.empty(0), np.empty(0, np.int64))
-        pool = (
-            NeighbourPool.of(nothing, scoring, 1) if scoring.by_leaves else ScorePool.of(nothing, len(scoring.classes))
-        )
+        pool = NeighbourPool.of(nothing, scoring, 1) if scoring.by_leaves else ScorePool.empty(len(scoring.classes))
         return cls(scoring, (pool,) * n_segments)
 
     @cached_property
     def needs_bags(self) -> bool:
         """Whether evidence has to come bag by bag."""
-        return any(isinstance(pool, PairedPool) for pool in self.pools)
+        return any(pool.needs_bags for pool in self.pools)
 
     def extend(self, examples: Examples, segments: Ints, threads: int = 1) -> Self:
         """This calibrator with more rows. Those of an unknown segment calibrate nothing."""

@@ -33,7 +33,9 @@ class Guarantee:
     alpha : float
         The error level asked for.
     bound : float or None
-        The proven limit on the error, if there is one.
+        The limit on the error that theory gives for the scheme, if there is one.
+    proven : bool
+        Whether this model meets the conditions of that proof. If not, the bound is only what similar models keep.
     estimate : bool
         Whether alpha is only aimed for, because rows are ordered in time or come from few groups.
     delta : float or None
@@ -82,6 +84,7 @@ class Guarantee:
     few_groups: int | None = None
     ordered: bool = False
     last_period: tuple[int, float] | None = None
+    proven: bool = False
 
     @property
     def estimate(self) -> bool:
@@ -158,8 +161,9 @@ def guarantees(
         # The promise is about all of a pool's rows, so the loosest level among them sets it.
         bound = find_scheme(scheme).bound(float(alphas[pooled].max()), rows, calibration.folds)
         few = None if few_groups is None else int(few_groups[label]) or None
+        bound = None if few or terms["ordered"] else bound
         return Guarantee(
-            rows, scheme, scoring.conditional, alpha, None if few or terms["ordered"] else bound,
+            rows, scheme, scoring.conditional, alpha, bound, proven=bound is not None and calibration.proves(label),
             few_groups=few, last_period=last_period[label],
             min_alpha=_smallest_p(rows, delta), rows_needed=rows_needed(alpha, delta),
             cluster=() if scoring.clusters is None else tuple(labels[other] for other in pooled), **terms,

@@ -1,7 +1,7 @@
 """Rows on their way from a table to a forest."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,8 @@ class Rows:
 
     A category is stored as a hash of its text, so nothing learnt from other rows is in ``matrix``. ``original`` is
     the user's own table, for models that do their own encoding. ``positions`` is None for all rows. ``all_segments``
-    and ``all_amounts`` have each row's segment and weight, for the whole table, if the model has those.
+    and ``all_amounts`` have each row's segment and weight, for the whole table, if the model has those. ``all_texts``
+    has the cells of each feature that holds sentences.
     """
 
     matrix: Matrix
@@ -24,6 +25,7 @@ class Rows:
     positions: Ints | None = None
     all_segments: Ints | None = None
     all_amounts: Floats | None = None
+    all_texts: Mapping[int, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0]) if self.positions is None else len(self.positions)
@@ -41,6 +43,10 @@ class Rows:
     def amounts(self) -> Floats | None:
         """What each row is worth, if alpha is a share of a column's total."""
         return None if self.all_amounts is None else self.all_amounts[self.places()]
+
+    def texts(self, feature: int) -> list[str]:
+        """The sentences in one feature. Rows that were made from numbers alone have none."""
+        return list(self.all_texts[feature][self.places()]) if feature in self.all_texts else [""] * len(self)
 
     def places(self) -> Ints:
         """Where these rows stand in the table."""
@@ -100,6 +106,9 @@ class Sample:
     tell rows and groups apart from those of other tables. Rows that have ``times`` stand in their order.
 
     For regression, ``targets`` has each row's value, and all rows are of one class.
+
+    ``anchors`` marks rows that train but never calibrate. With them, a forest meets the conditions of the out-of-bag
+    proofs: its number of bags is random, and whatever its bags share is learnt from the anchors alone.
     """
 
     rows: Rows
@@ -113,6 +122,7 @@ class Sample:
     group_keys: Array | None = None
     times: Floats | None = None
     targets: Floats | None = None
+    anchors: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -131,6 +141,23 @@ class Sample:
 
     def class_sizes(self) -> Ints:
         return np.bincount(self.labels, minlength=self.n_classes)
+
+    def shared_rows(self) -> Rows:
+        """The rows that every bag may know."""
+        return self.rows if self.anchors is None else self.rows.take(np.flatnonzero(self.anchors))
+
+    def planned_sizes(self) -> Array:
+        """The class sizes that every bag may know. Groups differ in size, so there the anchors estimate them."""
+        if self.anchors is None or self.groups is None:
+            return self.class_sizes()
+        known = np.bincount(self.labels[self.anchors], minlength=self.n_classes)
+        some, every = (max(1, len(np.unique(groups))) for groups in (self.groups[self.anchors], self.groups))
+        # One more group of each class stands in for those that the anchors lack.
+        return np.asarray((known + max(1, known.sum() / some)) * every / some)
+
+    def groups_mix_classes(self) -> bool:
+        units, rarest = self.units()
+        return bool((rarest[units] != self.labels).any())
 
     def units(self) -> tuple[Ints, Ints]:
         """What is drawn whole, a group or else a row: each row's unit, and each unit's rarest class."""

@@ -88,7 +88,7 @@ def _with_every_category(schema: Schema, table: Partitioned) -> Schema:
     wanted = {
         name: position
         for position, (name, column) in enumerate(zip(schema.names or (), schema.columns, strict=False))
-        if column.kind == CATEGORY and not column.is_id and name in table.empty.native.columns
+        if column.kind == CATEGORY and not column.open_ended and name in table.empty.native.columns
     }
     if not wanted:
         return schema

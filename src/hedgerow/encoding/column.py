@@ -28,9 +28,10 @@ class Column:
     has_thousands: bool = False
     # True if no cell held a value. The column tells a model nothing, so nothing in it is refused later.
     empty: bool = False
-    # The sorted codes of the categories. An id-like column keeps none.
+    # The sorted codes of the categories. A column of ids or of sentences keeps none.
     known: Floats = field(default_factory=lambda: np.empty(0))
     is_id: bool = False
+    is_text: bool = False
 
     def check(self) -> None:
         """Raise unless the fields agree with each other."""
@@ -45,6 +46,11 @@ class Column:
     def width(self) -> int:
         """How many features the column becomes."""
         return len(DATE_PARTS) if self.kind == DATE else int(self.kind != UNUSED)
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether a value that training did not have is the usual case."""
+        return self.is_id or self.is_text
 
     @cached_property
     def known_set(self) -> frozenset[float]:

@@ -111,7 +111,7 @@ class Encoder:
         else:
             gaps = np.flatnonzero(np.isnan(values))
             values[gaps] = [column.gap_code(found.values[gap]) for gap in gaps]
-            new = ~(np.isnan(values) | np.isin(values, column.known) | column.is_id)
+            new = ~(np.isnan(values) | np.isin(values, column.known) | column.open_ended)
         if new.any():
             self.unseen[position] += int(found.counts()[new].sum())
         return np.asarray(values[found.index])
@@ -137,7 +137,7 @@ class Encoder:
 
 
 def _is_new(column: Column, code: float) -> bool:
-    return not (code in column.known_set or column.is_id or math.isnan(code))
+    return not (code in column.known_set or column.open_ended or math.isnan(code))
 
 
 def _features_of(kind: str, value: float) -> tuple[float, ...]:

@@ -43,6 +43,10 @@ _CODE = re.compile(r"[A-Za-z]{1,3}-?\d[\d.]*[A-Z]?|\d+[xX*]{2,}|\d{3,}[xX*]")
 _SEASON = re.compile(r"\d{4}[-/]\d\d")
 # A year and a time of day, with little else.
 _LIKE_A_MOMENT = re.compile(r"(?=.*\b(19|20)\d\d(?!\d))(?=.*\d:[0-5]\d).{12,50}")
+# Letters between spaces, or one character of a script that has no spaces. Ids and codes have fewer than three.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]|(?<!\S)\W?[^\W\d_]{2,}[^\s\d_]*(?!\S)")
+# A short list of phrases that recur is a list of categories.
+_FEWEST_SENTENCES, _MOST_PHRASES = 20, 1000
 
 
 class Inference:
@@ -143,6 +147,9 @@ class Inference:
         codes = np.array([category_code(value, gaps) for value in found.values], dtype=np.float64)
         present = ~np.isnan(codes)
         known, n_present = np.unique(codes[present]), found.counts()[present].sum()
+        varied = len(known) >= max(_FEWEST_SENTENCES, min(n_present / 10, _MOST_PHRASES))
+        if varied and not literal and _are_sentences(found.values):
+            return Column(CATEGORY, is_text=True)
         if n_present >= ID_ROWS and len(known) >= 0.95 * n_present:
             return Column(CATEGORY, is_id=True)
         if len(known) <= MAX_CATEGORIES:
@@ -153,6 +160,11 @@ class Inference:
             "drop the column or group its values.",
         )
         return Column(CATEGORY, is_id=True)
+
+
+def _are_sentences(values: list[Any]) -> bool:
+    some = values[:: 1 + len(values) // _SAMPLE_ROWS]
+    return 2 * sum(len(_WORD.findall(cell[:200])) >= 3 for cell in some if isinstance(cell, str)) >= len(some)
 
 
 def _are_whole(values: Array) -> bool:

@@ -65,7 +65,7 @@ class Profile(Part):
         class_sizes = np.array([np.fmin.reduce(medians), np.fmax.reduce(medians)])
         typical = _quantiles(sample, _TYPICAL)
         # The code of an id would point to its row.
-        is_id = np.array([column.is_id for column in schema.every_column])[schema.source_column]
+        is_id = np.array([column.open_ended for column in schema.every_column])[schema.source_column]
         typical = np.where(schema.categorical, typical, _rounded(typical, typical[-1] - typical[0]))
         return cls(
             rows,

@@ -11,8 +11,8 @@ import numpy as np
 from hedgerow.core.errors import HedgerowError, UnseenCategoriesWarning, note, require, rows_from
 from hedgerow.core.rows import Rows
 from hedgerow.core.settings import MAX_COLUMNS, MAX_SPARSE_COLUMNS
-from hedgerow.core.types import Bools, Ints, Matrix
-from hedgerow.encoding.cells import quoted
+from hedgerow.core.types import Array, Bools, Ints, Matrix
+from hedgerow.encoding.cells import GAP_SPELLINGS, cell_text, quoted
 from hedgerow.encoding.column import BOOLEAN, CATEGORY, DATE, DATE_PARTS, NUMBER, UNUSED, Column
 from hedgerow.encoding.containers import Table, is_sparse, view
 from hedgerow.encoding.encoder import Encoder
@@ -20,6 +20,7 @@ from hedgerow.encoding.frames import take_columns, with_column
 from hedgerow.encoding.inference import Inference
 from hedgerow.encoding.names import column_position, find_positions, listed, refuse_repeated
 from hedgerow.encoding.row_numbers import numbers_rows, suggested_columns
+from hedgerow.encoding.values import Cells, distinct
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -131,9 +132,13 @@ class Schema:
 
     def rows(self, X: Any) -> Rows:
         """The rows of ``X``. A schema that is not strict belongs to a model that reads the user's own table."""
-        if self.strict:
+        if self.strict and not self.sentences:
             return Rows(self.encode(X), self.categorical)
         table = self._view(X)
+        if self.strict:
+            sources = self._sources(table)
+            texts = {self.feature_of(at): _texts(table.cells(sources[at])) for at in self.sentences}
+            return Rows(self.encode(table), self.categorical, all_texts=texts)
         matrix, own = self.encode(table), self.select(table)
         for position in self.zeroed:
             own = with_column(own, self.used.index(position), np.zeros(table.n_rows, np.int64))
@@ -172,6 +177,11 @@ class Schema:
     def used(self) -> Sequence[int]:
         """The positions of the columns that are read. A later table with names may lack the others."""
         return [at for at, column in enumerate(self.columns) if column.width] if self.columns else range(self.n_columns)
+
+    @cached_property
+    def sentences(self) -> list[int]:
+        """The positions of the columns of free text."""
+        return [at for at, column in enumerate(self.columns) if column.is_text]
 
     @cached_property
     def source_column(self) -> Ints:
@@ -229,6 +239,12 @@ class Schema:
                 f"X has {table.n_columns} features, but hedgerow is expecting {self.n_columns} features as input."
             )
         return range(self.n_columns)
+
+
+def _texts(cells: Cells) -> Array:
+    found = distinct(cells)
+    texts = ["" if text.lower() in GAP_SPELLINGS else text for text in map(cell_text, found.values)]
+    return np.asarray(np.array(texts, object)[found.index])
 
 
 def _as_floats(numbers: Any) -> Matrix:

@@ -33,7 +33,7 @@ class ConformalForestClassifier(ClassifierMixin, ConformalEstimator[FittedClassi
         How strange a row is under a label: "probability", "rfP", "margin", "APS", "RAPS", "kProx", "relProx",
         "numProx", "numProxShare" or "outlier", in any letter case, or an object such as ``KProx(k=5)``.
     calibration : str or scheme, default="auto"
-        Which rows calibrate: "auto", "split", "oob", "cross", "blocks", "transductive" or "local".
+        Which rows calibrate: "auto", "proven", "split", "oob", "cross", "blocks", "transductive" or "local".
     conditional : str, default="class"
         "class" keeps the bound in each class, "clustered" in each cluster of similar classes, and "marginal" only over
         all rows together.

@@ -20,6 +20,7 @@ from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.feed import FEWEST_ROWS, FeedCheck
+from hedgerow.encoding.names import listed
 from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.ordering import date_features, last_dates
@@ -175,9 +176,16 @@ class Fitted(Part):
             sample = each_group_once(
                 sample, pool_keys(sample, scoring), whole, np.random.default_rng([self.seed, len(sample)])
             )
+        calibration = (self.calibration.afresh if afresh else self.calibration.extend)(sample, self.seed, threads)
+        idle = (calibration.class_sizes() == self.calibration.class_sizes()).all(axis=0) & (sample.class_sizes() > 0)
+        if waiting := self.classes[idle & (np.array(calibration.schemes) == "proven")].tolist():
+            note(
+                f"The rows added to class {listed(waiting)} are kept, and will calibrate once they outnumber those "
+                "of the fit, since no proof covers the two together. To use them now, fit again."
+            )
         return replace(
             self._with_outcomes(sample, afresh),
-            calibration=(self.calibration.afresh if afresh else self.calibration.extend)(sample, self.seed, threads),
+            calibration=calibration,
             class_counts=given.class_sizes() + (0 if afresh else self.class_counts),
             grouped=grouped if afresh else self.grouped,
             few_groups=few,

@@ -61,8 +61,8 @@ def fit_table(settings: Any, kind: type[Task], X: Any, y: Any, extras: Extras) -
     (learner, scoring), few = task.scored(learner, sample, seed), None
     alphas, random = task.alphas, np.random.default_rng([seed, 7])
     if sample.groups is not None:
-        # Who asks for held-out rows asks for a proof, and gets one.
-        proven = delta is not None or scheme.name == "split"
+        # Who asks for a proof gets one.
+        proven = delta is not None or scheme.name in ("split", "proven")
         few = few_groups(sample, scoring, len(roles.segments) / alphas * (not proven))
         sample = each_group_once(sample, pool_keys(sample, scoring), few > 0, random)
     only_few = few is not None and bool(few.any()) and sample.units()[0].max() < _FEWEST_BAGGED_GROUPS

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from hedgerow.conformal.pools.base import Scoring
-from hedgerow.core.errors import HedgerowError, collected_notes, require
+from hedgerow.core.errors import HedgerowError, collected_notes, note, require
 from hedgerow.core.rows import Sample
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.containers import Table
@@ -165,7 +165,11 @@ def prepare(
         by_row = fit_params or getattr(forest, "clusters", None) is not None
         require(not by_row, "preprocess cannot be combined with fit parameters or given clusters")
         learner, strict = PreprocessedLearner(preprocessing_steps(preprocess), learner, strict), False
-    return learner, Schema.learn(table, strict=strict, unused=columns.unused, keep=columns.read)
+    schema = Schema.learn(table, strict=strict, unused=columns.unused, keep=columns.read)
+    if strict and schema.sentences and (external or regrows):
+        names = listed([schema.name(at) for at in schema.sentences])
+        note(f"This model cannot read the sentences in {names}: use the default forest and calibration, or preprocess.")
+    return learner, schema
 
 
 def _given_scores(forest: Any, table: Table, task: Task, columns: Columns) -> tuple[Predictor, Schema]:

@@ -34,7 +34,7 @@ class ConformalForestRegressor(RegressorMixin, ConformalEstimator[FittedRegresso
         What makes one row's interval wider than another's: "scaled" for the model's own spreads, if it has any;
         "proximity" for the spread of the training rows that share its leaves; "absolute" for nothing.
     calibration : str or scheme, default="auto"
-        Which rows calibrate: "auto", "split", "oob", "cross" or "blocks".
+        Which rows calibrate: "auto", "split", "oob", "cross" or "blocks". "proven" holds rows out, as "split" does.
     alpha : float, default=0.1
         The share of the values that intervals may miss.
     n_jobs : int or None, default=-1

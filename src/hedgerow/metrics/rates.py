@@ -33,7 +33,7 @@ class ErrorRate:
     alpha : float
         The level asked for.
     bound : float or None
-        The proven limit, if there is one for these rows.
+        The limit that theory gives, if there is one for these rows.
     verdict : Verdict
         Whether the promise was kept, allowing for chance in both the test and the calibration rows.
 

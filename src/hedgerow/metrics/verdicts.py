@@ -26,7 +26,7 @@ class Verdict(StrEnum):
     """
 
     KEPT = "kept"
-    # More misses than alpha explains, but not more than the scheme's looser, proven bound does.
+    # More misses than alpha explains, but not more than the scheme's looser bound does.
     ABOVE_ALPHA = "above alpha"
     BROKEN = "broken"
     NO_PROMISE = "no promise"

@@ -13,6 +13,7 @@ from hedgerow.conformal.pools.neighbours import NeighbourPool
 from hedgerow.conformal.pools.paired import PairedPool, PairedResiduals, RescoredPool
 from hedgerow.conformal.pools.residuals import ResidualScoring
 from hedgerow.conformal.pools.scores import ScorePool
+from hedgerow.conformal.pools.summed import SummedPool, Voting
 from hedgerow.conformal.pools.tallies import Tallies
 from hedgerow.conformal.schemes import SCHEMES
 from hedgerow.conformal.schemes.regrowing import LocalRegrowing, Regrowing
@@ -38,6 +39,7 @@ from hedgerow.models.trees.forest import ClassTrees
 from hedgerow.models.trees.learners import BreimanLearner
 from hedgerow.models.trees.projections import Projections
 from hedgerow.models.trees.regression import BoostedRegressionTrees, RegressionTrees, SpreadTrees
+from hedgerow.models.trees.words import WordModels
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ PARTS: dict[str, type] = {
     "score pool": ScorePool,
     "paired pool": PairedPool,
     "paired residuals": PairedResiduals,
+    "summed pool": SummedPool,
+    "voting": Voting,
     "rescored pool": RescoredPool,
     "neighbour pool": NeighbourPool,
     "tallies": Tallies,
@@ -84,6 +88,7 @@ PARTS: dict[str, type] = {
     "similar rows": SimilarRows,
     "binning": Binning,
     "projections": Projections,
+    "word models": WordModels,
     "local forests": LocalForests,
     "router": Router,
     "plain features": PlainFeatures,

@@ -22,7 +22,7 @@ _WORDS = {
     Verdict.ABOVE_ALPHA: (
         "doubtful",
         "More was missed than aimed for in {}",
-        "Chance does not explain the excess, though it is not clearly over the model's looser, proven limit. "
+        "Chance does not explain the excess, though it is not clearly over the model's looser limit. "
         "These rows may be unlike those it learnt from.",
     ),
     Verdict.KEPT: (

@@ -16,7 +16,7 @@ from tests.estimators.examples import assert_well_formed, blobs, fitted
 
 X, Y = blobs((48, 24, 12), gap=6)
 CENTRES = 6.0 * np.arange(3).repeat(3).reshape(3, 3)
-HELD_OUT = {"auto", "split", "cross", "blocks"}
+HELD_OUT = {"auto", "proven", "split", "cross", "blocks"}
 # Each forest, and the schemes that it supports.
 FORESTS = {
     "default": (None, set(SCHEMES)),
@@ -25,7 +25,10 @@ FORESTS = {
     "local clusters": (LocalClusters(2, forest=RandomForest(20)), HELD_OUT | {"local"}),
     "other trees": (ExtraTreesClassifier(4, min_samples_leaf=2), HELD_OUT),
     "no trees": (LogisticRegression(), HELD_OUT),
-    "frozen": (FrozenEstimator(RandomForest(20, random_state=0).fit(*blobs((40, 20, 9), 1, 6))), {"auto", "split"}),
+    "frozen": (
+        FrozenEstimator(RandomForest(20, random_state=0).fit(*blobs((40, 20, 9), 1, 6))),
+        {"auto", "proven", "split"},
+    ),
 }
 
 

@@ -34,9 +34,9 @@ class ComparedModels(ModelOptions):
         list[str] | None,
         Option(metavar="NAME", help=f"Repeatable: probability, outlier, or the default {', '.join(_MEASURES)}."),
     ] = None  # type: ignore[assignment]
-    calibration: Annotated[str, Option(metavar="NAME", help="split, auto, oob, cross, transductive or local.")] = (
-        "split"
-    )
+    calibration: Annotated[
+        str, Option(metavar="NAME", help="split, auto, proven, oob, cross, transductive or local.")
+    ] = "split"
     conditional: Annotated[str, Option(metavar="POOL", help="marginal: one bound in all; class: one for each.")] = (
         "marginal"
     )

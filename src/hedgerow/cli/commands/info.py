@@ -14,7 +14,10 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
     # The number of threads belongs to a run, not to the model.
     settings = {name: _plain(value) for name, value in model.get_params(deep=False).items() if name != "n_jobs"}
     kind, schema = kind_of(model), model.fitted_.schema
-    columns = {schema.name(position): column.kind for position, column in enumerate(schema.every_column)}
+    columns = {
+        schema.name(position): "text" if column.is_text else column.kind
+        for position, column in enumerate(schema.every_column)
+    }
     if as_json:
         classes = zip(model.guarantees().items(), model.fitted_.class_counts.tolist(), strict=True)
         print_json(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -146,6 +146,8 @@ class Pool(Part):
 
     class_starts: Ints
     weights: Floats | None
+    # Whether evidence has to come bag by bag.
+    needs_bags: ClassVar[bool] = False
 
     def prepared(self, scoring: Scoring, by_amount: bool) -> Any:
         """What ``prepare`` makes of this pool, which is kept for later rows."""

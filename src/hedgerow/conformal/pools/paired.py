@@ -40,6 +40,8 @@ class PairedPool(Pool):
     held_out: ScorePool
     weights: Floats | None = None
 
+    needs_bags = True
+
     @classmethod
     def of(cls, examples: Examples, out_of_bag: Bools, unit: float, held_out: ScorePool) -> Self:
         order = np.argsort(examples.labels, kind="stable")

@@ -27,6 +27,10 @@ class ScorePool(Pool):
         ordered = examples.take(np.concatenate(by_class))
         return cls(ordered.scores, run_starts([len(rows) for rows in by_class]), ordered.weights)
 
+    @classmethod
+    def empty(cls, n_classes: int) -> Self:
+        return cls(np.empty(0), np.zeros(n_classes + 1, np.int64))
+
     def examples(self) -> Examples:
         return Examples(self.scores, self.labels(), self.weights)
 

@@ -5,6 +5,7 @@ from hedgerow.conformal.schemes.auto import Auto
 from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
 from hedgerow.conformal.schemes.held_out import Blocks, Cross, Split
 from hedgerow.conformal.schemes.oob import OutOfBag
+from hedgerow.conformal.schemes.proven import Proven
 from hedgerow.conformal.schemes.regrowing import Local, Transductive
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.rows import Sample
@@ -13,7 +14,7 @@ from hedgerow.core.settings import choice
 __all__ = ["SCHEMES", "Calibration", "Plan", "Scheme", "calibrate", "find_scheme"]
 
 SCHEMES: dict[str, type[Scheme]] = {
-    kind.name: kind for kind in (Auto, Blocks, Cross, Local, OutOfBag, Split, Transductive)
+    kind.name: kind for kind in (Auto, Blocks, Cross, Local, OutOfBag, Proven, Split, Transductive)
 }
 
 

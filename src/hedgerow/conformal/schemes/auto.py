@@ -1,13 +1,11 @@
-import numpy as np
-
 from hedgerow.conformal.pools.paired import RescoredPool, paired_kind
 from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
+from hedgerow.conformal.schemes.choosing import PLENTY, plentiful_classes, unit_counts
 from hedgerow.conformal.schemes.held_out import Cross, Split
-from hedgerow.conformal.schemes.oob import MOST_PAIRED, OutOfBag
+from hedgerow.conformal.schemes.oob import OutOfBag
 from hedgerow.core.rows import Sample
 from hedgerow.core.types import Ints
 
-PLENTY = 2_000
 _MOST_RESCORED = 50_000
 
 
@@ -25,9 +23,8 @@ class Auto(Scheme):
     name = "auto"
 
     def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
-        sizes = np.bincount(sample.units()[1], minlength=sample.n_classes)
-        # A class of a few thousand rows can spare some only if it is far from being the rarest.
-        plentiful = (sizes > MOST_PAIRED) | ((sizes >= PLENTY) & (sizes >= 4 * sizes.min()))
+        sizes = unit_counts(sample)
+        plentiful = plentiful_classes(sizes)
         if plan.scoring.marginal or plan.needs_split() or sizes.sum() < 2 or plentiful.all():
             return Split().calibrate(plan, sample)
         if OutOfBag().refusal(plan, sample) or _pairs_too_slowly(plan, sizes[~plentiful]):

@@ -64,6 +64,10 @@ class Calibration(Part):
     def folds(self) -> int:
         return 1
 
+    def proves(self, label: int) -> bool:
+        """Whether the conditions of the proof hold for the scheme of this class."""
+        return True
+
     def in_blocks(self, work: Callable[[slice], None], rows: int, threads: int, task: str | None = None) -> None:
         """Run ``work`` on blocks of rows, of the size and on the threads that suit this calibration."""
         raise NotImplementedError

@@ -7,6 +7,32 @@ from hedgerow.conformal.pools.neighbours import MOST_NEIGHBOURS
 from hedgerow.core.rows import Sample, level_cap, members
 from hedgerow.core.types import Bools, Floats, Ints
 
+PLENTY = 2_000
+# A new row is compared with every paired row, so this keeps the cost of scoring from growing with the table.
+MOST_PAIRED = 5_000
+_ANCHOR_SHARE, _MOST_ANCHORS = 0.2, 2_000
+
+
+def unit_counts(sample: Sample) -> Ints:
+    """The rows of each class, or the groups whose rarest class it is."""
+    return np.bincount(sample.units()[1], minlength=sample.n_classes)
+
+
+def plentiful_classes(sizes: Ints) -> Bools:
+    """Those that can spare held-out rows. One of a few thousand can only if it is far from being the rarest."""
+    return np.asarray((sizes > MOST_PAIRED) | ((sizes >= PLENTY) & (sizes >= 4 * sizes.min())))
+
+
+def choose_anchors(sample: Sample, plentiful: Bools, random: np.random.Generator) -> Bools:
+    """Rows that will not calibrate: those of any ``plentiful`` class, or else some of the larger classes or groups."""
+    sizes = unit_counts(sample)
+    if plentiful.any():
+        return np.asarray(plentiful[sample.labels])
+    if sample.groups is not None:
+        return hold_out(sample, min(_ANCHOR_SHARE / 2, _MOST_ANCHORS / sizes.sum()), True, random)
+    large = 2 * sizes >= sizes.max()
+    return hold_out(sample, min(_ANCHOR_SHARE, _MOST_ANCHORS / sizes[large].sum()), False, random, large)
+
 
 def _strata(sample: Sample, mixed: bool) -> tuple[Ints, list[Ints]]:
     """Each row's unit, and the units of each class. A pool of ``mixed`` classes needs a plain random sample."""

@@ -34,7 +34,7 @@ class Split(Scheme):
     def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
         held = np.ones(len(sample), bool)
         if not plan.learner.frozen:
-            held = hold_out(sample, plan.holdout, plan.scoring.mixes_classes, plan.random)
+            held = hold_out(sample, plan.holdout, _unstratified(plan, sample), plan.random)
         training, held_out = sample.take(np.flatnonzero(~held)), sample.take(np.flatnonzero(held))
         stage = (Stage.build if plan.scoring.clusters is None else _with_clusters)(plan, training, held_out)
         calibration = Staged(stage.calibrator.scoring, plan.n_segments, (self.name,) * sample.n_classes, (stage,))
@@ -43,6 +43,11 @@ class Split(Scheme):
         held_out = held_out.take(calibrating(held_out, plan.scoring, plan.random))
         examples, numbers = stage.examples(held_out, plan.threads), block_numbers(held_out, TIME_BLOCKS)
         return calibration.with_trial(examples.take(numbers < numbers.max()), examples.take(numbers == numbers.max()))
+
+
+def _unstratified(plan: Plan, sample: Sample) -> bool:
+    """Whether a pool draws on several classes or kinds of group, so that only a plain random sample is fair to it."""
+    return plan.scoring.mixes_classes or sample.groups_mix_classes()
 
 
 def _with_clusters(plan: Plan, training: Sample, held_out: Sample) -> Stage:
@@ -77,12 +82,11 @@ class Cross(Scheme):
         return plan.needs_split() or ("needs at least two groups" if one_group else None)
 
     def calibrate(self, plan: Plan, sample: Sample) -> Calibration:
-        return _by_folds(plan, sample, fold_numbers(sample, plan.folds, plan.scoring.mixes_classes, plan.random), self)
+        return _by_folds(plan, sample, fold_numbers(sample, plan.folds, _unstratified(plan, sample), plan.random), self)
 
     def bound(self, alpha: float, rows: int, folds: int) -> float:
         """Twice alpha, and a term that fades as the pool grows (Barber, Candès, Ramdas and Tibshirani, 2021)."""
-        slack = min(2 * (1 - 1 / folds) / (rows / folds + 1), max(0.0, 1 - folds / max(rows, 1)) / (folds + 1))
-        return min(1.0, 2 * alpha + slack)
+        return min(1.0, 2 * alpha + 2 * (folds - 1) / (rows + folds))
 
 
 class Blocks(Scheme):

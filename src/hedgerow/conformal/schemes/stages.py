@@ -79,14 +79,21 @@ class Stage(Part):
 
 @dataclass(frozen=True)
 class Staged(Calibration):
-    """``trial`` has, in place of scores, the p-values that the last period's rows got from the earlier ones."""
+    """``trial`` has, in place of scores, the p-values that the last period's rows got from the earlier ones.
+
+    ``anchored`` says that the bags were grown with anchors, and that no rows have been added since.
+    """
 
     stages: tuple[Stage, ...]
     trial: ScorePool | None = None
+    anchored: bool = False
 
     @property
     def folds(self) -> int:
         return len(self.stages)
+
+    def proves(self, label: int) -> bool:
+        return self.anchored or self.schemes[label] != "oob"
 
     def in_blocks(self, work: Callable[[slice], None], rows: int, threads: int, task: str | None = None) -> None:
         self.stages[0].in_blocks(work, rows, threads, task)
@@ -144,7 +151,7 @@ class Staged(Calibration):
             stage.extend(part.take(calibrating(part, self.scoring, random, self.folds)), threads)
             for stage, part in zip(self.stages, parts, strict=True)
         )
-        return replace(self, stages=tuple(stages))
+        return replace(self, stages=tuple(stages), anchored=self.anchored and not len(sample))
 
     def afresh(self, sample: Sample, seed: int, threads: int) -> Self:
         stage = Stage(self.stages[0].predictor, Calibrator.empty(self.scoring, self.n_segments))

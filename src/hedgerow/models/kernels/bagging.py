@@ -11,7 +11,7 @@ class BagSampler(NamedTuple):
     """What bags are drawn from. A unit is a row or a group; ``strata`` lists the units of one stratum after another.
 
     A fraction in ``draws`` is the chance of one more draw. A class's weight in a bag is its number of drawn rows to the
-    power ``1 - balance``.
+    power ``1 - balance``. Unless it is empty, ``kept`` has each class's chance that a row of a drawn group is used.
     """
 
     units: Array
@@ -21,6 +21,7 @@ class BagSampler(NamedTuple):
     draws: Array
     replace: bool
     balance: float
+    kept: Array
 
 
 class Bags(NamedTuple):
@@ -57,6 +58,12 @@ def draw_bags(
             count = counts[sampler.units[row]]
             bags.rows[used], bags.labels[used], bags.weights[used] = row, sampler.labels[row], count
             used += unsigned(count > 0)
+        if len(sampler.kept):
+            drawn_end, used = used, first
+            for i in range(first, drawn_end):
+                bags.rows[used], bags.labels[used], bags.weights[used] = bags.rows[i], bags.labels[i], bags.weights[i]
+                tick += 1
+                used += unsigned(i == first or random_bits(seeds[bag], tick) < sampler.kept[bags.labels[i]] * 2.0**32)
         bags.starts[bag], bags.starts[bag + 1] = first, used
         for i in range(len(masked)):
             out_of_bag[bag, i] = counts[sampler.units[masked[i]]] == 0

@@ -65,8 +65,19 @@ def _edge_between(low: Any, high: Any) -> Any:
     return middle if low <= middle < high else low
 
 
+@helper
+def _add_edge(low: Any, high: Any, edges: Array, place: int) -> int:
+    """Write the edge between two values at ``place``, if they differ, and return the next place."""
+    if not low < high:
+        return place
+    edges[0, place], edges[1, place] = _edge_between(low, high), _middle(low, high)
+    return place + 1
+
+
 @kernel
-def choose_edges(ordered: Array, starts: Array, quantiles: Array, work: Array, edges: Array, counts: Array) -> None:
+def choose_edges(
+    ordered: Array, starts: Array, quantiles: Array, tails: Array, work: Array, edges: Array, counts: Array
+) -> None:
     """Write each column's edges, one column after another, from its sorted values (gaps last).
 
     ``edges[1]`` gets the exact middles, beside which the edges of ``edges[0]`` lie.
@@ -74,11 +85,14 @@ def choose_edges(ordered: Array, starts: Array, quantiles: Array, work: Array, e
     A column with few values keeps them all. Otherwise edges sit at ``quantiles``, with no value counted for more
     than one bin's worth of rows, so that a heavy tie does not use up the bins. No bin spans an empty eighth of
     the range: the edge before such a chasm moves into it.
+
+    With ``tails``, the values are those of only some rows, and others will fall between and beyond them. Gaps are then
+    divided, and bins added at ``tails`` times the range from each end: fewer if every value has been seen twice.
     """
-    written = 0
+    written, most = 0, len(quantiles)
     for column in range(len(counts)):
         values = ordered[starts[column] : starts[column + 1]]
-        heaviest = max(1, len(values) // MISSING)
+        heaviest, lone = max(1, len(values) // MISSING), False
         distinct = mass = run = 0
         for i in range(len(values)):
             if np.isnan(values[i]):
@@ -88,23 +102,37 @@ def choose_edges(ordered: Array, starts: Array, quantiles: Array, work: Array, e
                 mass += min(run, heaviest)
                 work[0, distinct] = values[i]
                 work[1, distinct] = mass
+                lone |= run == 1
                 distinct += 1
                 run = 0
-        count, passed, after_chasm = 0, 0, False
+        if not distinct:
+            work[0, 0], distinct = 0.0, 1
+        least, largest, start = work[0, 0], work[0, distinct - 1], written
+        span = _single(largest) - _single(least) or abs(_single(least)) or 1.0
+        reach = tails[: len(tails) * (span < np.inf) : 1 if lone else 4]
+        for step in range(len(reach) - 1, -1, -1):
+            inner = min(least, _single(least) - span * reach[step - 1]) if step else least
+            written = _add_edge(min(least, _single(least) - span * reach[step]), inner, edges, written)
+        parts = max(1, min(most // max(1, distinct - 1), 64 if lone else 2)) if len(reach) else 1
+        first, passed, after_chasm = written, 0, False
         for i in range(distinct - 1):
             before = passed
-            while passed < MAX_EDGES and quantiles[passed] * mass <= work[1, i]:
+            while passed < most and quantiles[passed] * mass <= work[1, i]:
                 passed += 1
             low, high = work[0, i], work[0, i + 1]
-            chasm = high - low > (work[0, distinct - 1] - work[0, 0]) / 8
-            if distinct <= MISSING or passed > before or chasm:
-                if distinct > MISSING and passed == before and count and not after_chasm:
-                    count -= 1
-                count, after_chasm = min(count, MAX_EDGES - 1), chasm
-                edges[0, written + count], edges[1, written + count] = _edge_between(low, high), _middle(low, high)
-                count += 1
-        counts[column] = count
-        written += count
+            chasm = high - low > (largest - least) / 8
+            if distinct <= most + 1 or passed > before or chasm:
+                if distinct > most + 1 and passed == before and written > first and not after_chasm:
+                    written -= 1
+                written, after_chasm = min(written, first + most - 1), chasm
+                width = (_single(high) - _single(low)) / parts
+                for part in range(1, parts + 1):
+                    top = high if part == parts else min(high, max(low, _single(work[0, i]) + part * width))
+                    written, low = _add_edge(low, top, edges, written), top
+        for step in range(len(reach)):
+            inner = max(largest, _single(largest) + span * reach[step - 1]) if step else largest
+            written = _add_edge(inner, max(largest, _single(largest) + span * reach[step]), edges, written)
+        counts[column] = written - start
 
 
 @kernel

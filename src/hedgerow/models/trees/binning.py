@@ -13,11 +13,11 @@ from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.models.kernels.binning import MAX_EDGES, bin_dense, bin_entries, choose_edges, find_levels
 
-# Closer together toward both ends, because rare classes live in the tails.
-_QUANTILES = (1 - np.cos(np.pi * np.arange(1, MAX_EDGES + 1) / (MAX_EDGES + 1))) / 2
+# How far beyond the anchors, in ranges, there are bins for the other rows.
+_TAILS = 2.0 ** np.array([-20, -6, -5, -4, -3, -2, -1, 0, 1, 2, 4, 6])
 _SAMPLE_ROWS = 100_000
 _BLOCK_CELLS = 2**18
-_MOST_SPARSE_COLUMNS = 2**16
+MOST_SPARSE_COLUMNS = 2**16
 
 
 @dataclass(frozen=True)
@@ -32,20 +32,23 @@ class Binning(Part):
     code_starts: Ints
 
     @classmethod
-    def learn(cls, rows: Rows, seed: int, threads: int) -> tuple[Self, Floats]:
-        """The binning, and the exact middles between bins, by which a tree places its cuts."""
+    def learn(cls, rows: Rows, seed: int, threads: int, anchors: Rows | None = None) -> tuple[Self, Floats]:
+        """The binning, and the exact middles between bins, by which a tree places its cuts.
+
+        Any ``anchors`` alone set the edges. The list of categories needs none: a bag ignores those that it lacks.
+        """
         categories = np.flatnonzero(rows.categorical)
         codes = [np.append(repeated_values(rows.column(column)), [np.inf, np.inf]) for column in categories]
+        rows, tails = (rows, np.empty(0)) if anchors is None else (anchors, _TAILS)
         if len(rows) > _SAMPLE_ROWS:
             rows = rows.take(np.sort(np.random.default_rng(seed).choice(len(rows), _SAMPLE_ROWS, replace=False)))
         if rows.is_sparse:
-            columns, edges, counts = _sparse_edges(rows.values())
+            columns, edges, counts = _sparse_edges(rows.values(), tails)
         else:
             columns = np.flatnonzero(~rows.categorical)
-            blocks = cut_evenly(
-                len(columns), 4 * _BLOCK_CELLS // len(rows), threads, _BLOCK_CELLS // 8 // len(rows) + 1
-            )
-            parts = run_each(lambda block: _dense_edges(rows, columns[block]), blocks, threads)
+            cells = _BLOCK_CELLS // max(1, len(rows))
+            blocks = cut_evenly(len(columns), 4 * cells, threads, cells // 8 + 1)
+            parts = run_each(lambda block: _dense_edges(rows, columns[block], tails), blocks, threads)
             edges, counts = map(np.hstack, zip(*parts, strict=True))
         all_codes = np.concatenate([np.empty(0), *codes])
         code_starts = run_starts([len(each) for each in codes])
@@ -108,24 +111,32 @@ def repeated_values(column: Floats) -> Floats:
     return np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
 
 
-def _dense_edges(rows: Rows, columns: Ints) -> tuple[Floats, Ints]:
+def _dense_edges(rows: Rows, columns: Ints, tails: Floats) -> tuple[Floats, Ints]:
     ordered = np.array(rows.columns(columns).T, np.float64, order="C")
     ordered.sort(axis=1)
-    return _edges(ordered.ravel(), np.arange(len(columns) + 1) * len(rows))
+    return _edges(ordered.ravel(), np.arange(len(columns) + 1) * len(rows), tails)
 
 
-def _sparse_edges(values: Any) -> tuple[Ints, Floats, Ints]:
-    """The columns with most entries, and their edges. A column's zeros count as one entry."""
+def _sparse_edges(values: Any, tails: Floats) -> tuple[Ints, Floats, Ints]:
+    """The columns with most entries, and their edges. A column's zeros count as one entry.
+
+    With ``tails``, other rows may fill a column that is empty here, so it is kept.
+    """
     filled = np.bincount(values.indices, minlength=values.shape[1])
-    columns = np.sort(np.argsort(-filled, kind="stable")[: min(max(1, np.count_nonzero(filled)), _MOST_SPARSE_COLUMNS)])
+    count = len(filled) if len(tails) else max(1, np.count_nonzero(filled))
+    columns = np.sort(np.argsort(-filled, kind="stable")[: min(count, MOST_SPARSE_COLUMNS)])
     entries = values[:, columns].tocoo()
     with_zeros = np.flatnonzero(filled[columns] < values.shape[0])
     places, data = np.append(entries.col, with_zeros), np.append(entries.data, np.zeros(len(with_zeros)))
-    return columns, *_edges(data[np.lexsort((data, places))], run_starts(np.bincount(places, minlength=len(columns))))
+    starts = run_starts(np.bincount(places, minlength=len(columns)))
+    return columns, *_edges(data[np.lexsort((data, places))], starts, tails)
 
 
-def _edges(ordered: Floats, starts: Ints) -> tuple[Floats, Ints]:
-    lengths = np.diff(starts)
-    edges, counts = np.empty((2, np.minimum(lengths, MAX_EDGES).sum())), np.empty(len(lengths), np.int64)
-    choose_edges(ordered, starts, _QUANTILES, np.empty((2, lengths.max(initial=0))), edges, counts)
+def _edges(ordered: Floats, starts: Ints, tails: Floats) -> tuple[Floats, Ints]:
+    lengths, most = np.diff(starts), MAX_EDGES - 2 * len(tails)
+    # Closer together toward both ends, because rare classes live in the tails.
+    quantiles = (1 - np.cos(np.pi * np.arange(1, most + 1) / (most + 1))) / 2
+    room = MAX_EDGES * len(lengths) if len(tails) else np.minimum(lengths, MAX_EDGES).sum()
+    edges, counts = np.empty((2, room)), np.empty(len(lengths), np.int64)
+    choose_edges(ordered, starts, quantiles, tails, np.empty((2, lengths.max(initial=1))), edges, counts)
     return edges[:, : counts.sum()], counts

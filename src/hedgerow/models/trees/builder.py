@@ -19,6 +19,7 @@ from hedgerow.models.trees.recipe import Boosting, Members, Recipe
 from hedgerow.models.trees.rounds import Grower, Round, Scratch
 from hedgerow.models.trees.screening import screen_columns
 from hedgerow.models.trees.targets import Transform, bands, unit_of
+from hedgerow.models.trees.words import Text
 
 _SPARSE_WINDOW = 2048
 _BATCH_BYTES = 2**21
@@ -28,6 +29,7 @@ class Batch(NamedTuple):
     voters: list[Round]
     boosted: list[Round]
     level_bins: Array
+    words: list[list[Array]]
     projections: list[Projections]
     transforms: list[Transform]
     out_of_bag: Bools
@@ -40,7 +42,9 @@ class Builder:
         self.recipe, self.outputs, self.masked = recipe, sample.n_classes, masked
         self.unit = 1.0 if sample.targets is None else unit_of(sample.targets)
         self.targets = None if sample.targets is None else sample.targets / self.unit
-        self.binning, self.middles = Binning.learn(sample.rows, seed, threads)
+        anchors = None if sample.anchors is None else sample.shared_rows()
+        self.binning, self.middles = Binning.learn(sample.rows, seed, threads, anchors)
+        self.texts = [Text.of(sample, feature) for feature in sample.rows.all_texts]
         self.bins, self.levels = self.binning.all_bins(sample.rows, threads)
         self.sampler, self.row_weights = recipe.sampler(sample), sample.growing_weights
         window = recipe.window or (_SPARSE_WINDOW if sample.rows.is_sparse else self.bins.shape[1])
@@ -48,11 +52,11 @@ class Builder:
         self.screens = sample.rows.is_sparse or self.numeric < self.bins.shape[1]
         # Trees on sparse rows are deep and try many columns far apart, so there each column is kept together.
         self.by_column = sample.rows.is_sparse and not (recipe.obliques or recipe.voters.random_cuts)
-        self.plain = self.numeric + len(self.levels)
+        self.plain = self.numeric + len(self.levels) + sum(text.outputs for text in self.texts)
         self.width = self.plain + recipe.obliques * count_obliques(self.plain)
         whole_groups = sample.groups is not None
         self.most_rows = len(sample) if whole_groups else min(len(sample), int(np.ceil(self.sampler.draws).sum()))
-        trees = recipe.voters.count + (recipe.boosting.count if recipe.boosting else 0)
+        trees = recipe.voters.count + recipe.other_voters.count + (recipe.boosting.count if recipe.boosting else 0)
         # Bags with several trees are revisited for each, so their batch should stay in cache.
         room = _BATCH_BYTES // min(trees, 2)
         self.most_bags = 1 if self.screens else max(1, room // (self.most_rows * (self.width + 16) + 1))
@@ -62,9 +66,12 @@ class Builder:
     def grow(self, which: slice) -> Batch:
         self.scratch.work = self.scratch.work or make_work(self.most_rows, self.width, self.outputs)
         batch = _BagBatch(self, which, self.scratch.work)
-        voters = batch.grow_voters(self.recipe.voters)
+        kinds = (members for members in (self.recipe.voters, self.recipe.other_voters) if members.count)
+        voters = [part for members in kinds for part in batch.grow_voters(members)]
         boosted = batch.grow_boosted(self.recipe.boosting) if self.recipe.boosting else []
-        return Batch(voters, boosted, batch.level_bins, batch.projections, batch.transforms, batch.out_of_bag)
+        return Batch(
+            voters, boosted, batch.level_bins, batch.words, batch.projections, batch.transforms, batch.out_of_bag
+        )
 
 
 class _BagBatch:
@@ -74,6 +81,7 @@ class _BagBatch:
         self.builder = builder
         self.numbers = np.arange(which.start, which.stop)
         self.seeds = iter(np.ascontiguousarray(builder.seeds[:, which]))
+        self.first_classes = builder.seeds[0, which] % builder.outputs
         self.bags, self.out_of_bag = self._draw(next(self.seeds))
         self.size = len(self.bags.rows)
         self.targets = None if builder.targets is None else builder.targets[self.bags.rows]
@@ -88,6 +96,7 @@ class _BagBatch:
         edge_spans[: len(columns)] = builder.binning.edge_starts[columns[:, None] + np.arange(2)]
         self.renumber = self._forest_columns(columns)
         self.level_bins = self._order_levels(next(self.seeds))
+        self.words = [self._fit_words(span, seed) for span, seed in zip(self._spans(), screening_seeds, strict=True)]
         models = builder.outputs * bool(builder.recipe.boosting)
         self.margins = builder.scratch.array("margins", (self.size, models), np.int32)
         seeds = next(self.seeds)
@@ -106,7 +115,7 @@ class _BagBatch:
             return self._boost_values(boosting, self.targets)
         chances = self.builder.scratch.array("chances", self.margins.shape, np.float32)
         damping = boosting.damping * BAG_WEIGHT / max(1, self.builder.sampler.draws.sum())
-        loss = LogLoss(self.margins, chances, self.numbers, boosting.rate, damping)
+        loss = LogLoss(self.margins, chances, self.first_classes, boosting.rate, damping)
         return [part for members in boosting.in_turn() for part in self.grower.grow(members, loss)]
 
     def _boost_values(self, boosting: Boosting, targets: Floats) -> list[Round]:
@@ -167,15 +176,15 @@ class _BagBatch:
     def _forest_columns(self, numeric: Ints) -> Ints:
         """For each bag, the number that the forest gives to each of its columns."""
         builder, numbers = self.builder, self.numbers[:, None]
-        bags, categories, obliques = builder.recipe.bags, len(builder.levels), builder.width - builder.plain
-        first = builder.bins.shape[1]
-        return np.hstack(
-            [
-                np.broadcast_to(numeric, (len(numbers), len(numeric))),
-                first + np.arange(categories) * bags + numbers,
-                first + categories * bags + numbers * obliques + np.arange(obliques),
-            ]
-        ).copy()
+        columns, first = [np.broadcast_to(numeric, (len(numbers), len(numeric)))], builder.bins.shape[1]
+        for own in [
+            *[1] * len(builder.levels),
+            *(text.outputs for text in builder.texts),
+            builder.width - builder.plain,
+        ]:
+            columns.append(first + numbers * own + np.arange(own))
+            first += builder.recipe.bags * own
+        return np.hstack(columns).copy()
 
     def _order_levels(self, seeds: Ints) -> Array:
         builder, starts = self.builder, self.builder.binning.code_starts
@@ -198,6 +207,15 @@ class _BagBatch:
                 builder.numeric,
             )
         return level_bins
+
+    def _fit_words(self, span: slice, seed: int) -> list[Array]:
+        builder, bags, fitted = self.builder, self.bags, []
+        outcomes = bags.labels[span] if self.targets is None else self.bent[span]
+        first = builder.numeric + len(builder.levels)
+        for text in builder.texts:
+            bins, first = self.bins[span, first : first + text.outputs], first + text.outputs
+            fitted.append(text.fit(bags.rows[span], outcomes, bags.weights[span], builder.outputs, seed + 1, bins))
+        return fitted
 
     def _project(self, bag: int, seed: int) -> Projections:
         builder, span = self.builder, slice(*self.bags.starts[bag : bag + 2])

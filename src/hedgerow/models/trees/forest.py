@@ -1,7 +1,7 @@
 """Our own forest, as data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ from hedgerow.models.kernels.routing import WORK_SHAPE, add_leaves, route
 from hedgerow.models.kernels.types import COLUMN_AT, COLUMN_MASK, LEAF, LOG_ODDS, STEP_AT, WHOLE
 from hedgerow.models.trees.binning import Binning
 from hedgerow.models.trees.projections import Projections
+from hedgerow.models.trees.words import WordModels
 
 _BLOCK_BYTES = 2**22
 _BLOCK_LEAVES = 2**17
@@ -28,9 +29,10 @@ _BLOCK_LEAVES = 2**17
 class Trees(Predictor):
     """Trees in flat arrays. Each belongs to one bag, and has learnt nothing from a label outside it.
 
-    A node reads one of: a numeric column; a category column in its bag's order (``level_bins[level, bag]``); one of its
-    bag's oblique columns. A leaf's values are row ``leaf_rows[leaf]`` of ``values``. The first ``voters`` trees
-    are independent of each other, and give the proximities.
+    A node reads one of: a numeric column; a category column in its bag's order (``level_bins[level, bag]``); the score
+    of one of its bag's models of ``words``; one of its bag's oblique columns. A leaf's values are row
+    ``leaf_rows[leaf]`` of ``values``. The first ``voters`` trees are independent of each other, and give the
+    proximities.
     """
 
     binning: Binning
@@ -42,6 +44,7 @@ class Trees(Predictor):
     voters: int
     leaf_rows: Array
     values: Array
+    words: tuple[WordModels, ...] = field(default=(), kw_only=True)
 
     @property
     def n_bags(self) -> int:
@@ -89,6 +92,8 @@ class Trees(Predictor):
 
     def check(self, layout: Layout) -> None:
         self.binning.check(layout)
+        for models in self.words:
+            models.check(layout)
         expect("category bins", self.level_bins, np.uint8, (len(self.binning.codes), None))
         expect("trees' bags", self.tree_bags, np.int64, (None,), self.n_bags)
         require(0 < self.n_bags <= self.voters <= len(self.tree_bags) <= MAX_TREES, "the number of trees is wrong")
@@ -110,6 +115,10 @@ class Trees(Predictor):
         bins, levels = self.binning.bins(rows, self._width - numeric)
         if len(levels):
             look_up_levels(levels, self.level_bins, bins, numeric)
+        first = numeric + len(levels) * self.n_bags
+        for models in self.words:
+            models.apply(rows, bins, first)
+            first += models.width
         margins = np.empty((self.n_bags, len(rows), self._linear_models), np.int32)
         if self.projections:
             self.projections.apply(bins, margins)
@@ -138,8 +147,8 @@ class Trees(Predictor):
 
     @cached_property
     def _width(self) -> int:
-        obliques = self.projections.width if self.projections else 0
-        return len(self.binning.columns) + len(self.binning.category_columns) * self.n_bags + obliques
+        made = sum(models.width for models in self.words) + (self.projections.width if self.projections else 0)
+        return len(self.binning.columns) + len(self.binning.category_columns) * self.n_bags + made
 
     @cached_property
     def _one_group(self) -> Ints:

@@ -1,12 +1,14 @@
 """The learners of our own forests: Breiman's, and the default."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self, cast
 
 import numpy as np
 
 from hedgerow.core.errors import require
-from hedgerow.core.rows import Sample, level_cap
+from hedgerow.core.rows import Rows, Sample, level_cap
 from hedgerow.core.settings import MAX_TREES, whole_number
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Bools, Floats, Ints
@@ -28,6 +30,10 @@ class BaggedLearner(Learner):
     def recipe(self, sample: Sample) -> Recipe:
         raise NotImplementedError
 
+    def for_sums(self) -> "BaggedLearner":
+        """The learner for a scheme that loses whatever the bags with a row in them would have said of it."""
+        return self
+
     def grow(self, sample: Sample, seed: int, threads: int) -> Trees:
         return self.grow_with_masks(sample, np.empty(0, np.int64), seed, threads)[0]
 
@@ -36,6 +42,9 @@ class BaggedLearner(Learner):
         if sample.growing_weights is not None and not sample.growing_weights.all():
             return self._without_weightless_rows(sample, masked, seed, threads)
         recipe = self.recipe(sample)
+        bags = recipe.bags if sample.anchors is None else int(np.random.default_rng([seed, 8]).poisson(recipe.bags))
+        # If no bag is drawn, one is grown all the same, and scores no calibration row.
+        recipe = replace(recipe, bags=max(1, bags))
         builder = Builder(recipe, sample, masked, seed, threads)
         columns = builder.bins.shape[1] + recipe.bags * (builder.width - builder.numeric)
         require(columns <= COLUMN_MASK, f"{recipe.bags} trees are too many for this many category columns")
@@ -52,15 +61,19 @@ class BaggedLearner(Learner):
             Projections.join(projections) if projections else None,
             *join_rounds(voters, boosted, shared),
         )
+        by_bag = [part for batch in batches for part in batch.words]
+        words = tuple(text.models([own[place] for own in by_bag]) for place, text in enumerate(builder.texts))
         trees: Trees
         if sample.targets is None:
-            trees = ClassTrees(*parts, recipe.boosting.worth if recipe.boosting else 0)
+            trees = ClassTrees(*parts, recipe.boosting.worth if recipe.boosting else 0, words=words)
         elif recipe.boosting:
             transforms = np.array([transform for batch in batches for transform in batch.transforms])
-            trees = BoostedRegressionTrees(*parts, builder.unit, transforms, recipe.boosting.finishers.count)
+            trees = BoostedRegressionTrees(
+                *parts, builder.unit, transforms, recipe.boosting.finishers.count, words=words
+            )
         else:
-            trees = RegressionTrees(*parts, builder.unit)
-        return trees, np.concatenate([batch.out_of_bag for batch in batches])
+            trees = RegressionTrees(*parts, builder.unit, words=words)
+        return trees, np.concatenate([batch.out_of_bag for batch in batches]) & (bags > 0)
 
     def _without_weightless_rows(self, sample: Sample, masked: Ints, seed: int, threads: int) -> tuple[Trees, Bools]:
         """A row of weight 0 is in no bag. Its mask is that of a row of its group that is, or else has every bag."""
@@ -104,26 +117,30 @@ class BreimanLearner(BaggedLearner):
             return Recipe(self.n_estimators, voters)
         require(sample.targets is None, "balanced=True evens out classes, and a regression has none")
         # With two classes this is the smaller one. With a long tail, the smallest would starve all the others.
-        sizes = np.sort(sample.class_sizes())
+        sizes = np.sort(sample.planned_sizes())
         sizes = sizes[sizes > 0]
         most = max(int(sizes[(len(sizes) - 1) // 2]), _LEAST_PER_CLASS)
         return Recipe(self.n_estimators, voters, most_per_class=most, balance=1.0)
 
 
-_SHARE = 2 / 3
 _MOST_BAG_ROWS = 30_000
 _MOST_BOOSTED_CLASSES = 4
+_MOST_FINGERPRINT_ROWS = 8_000
 
 
 @dataclass(frozen=True)
 class DefaultLearner(BaggedLearner):
-    """Its settings follow the numbers of rows and classes, and nothing else about the labels."""
+    """Its settings follow the shape of the table and the sizes of the classes, and nothing else about the labels."""
 
     bags: int = 32
+    share: float = 2 / 3
     enough_rows = 250_000
 
     def one_of(self, folds: int) -> Self:
         return replace(self, bags=max(6, self.bags // folds))
+
+    def for_sums(self) -> Self:
+        return replace(self, bags=2 * self.bags, share=0.4)
 
     def grow_with_masks(self, sample: Sample, masked: Ints, seed: int, threads: int) -> tuple[Trees, Bools]:
         if sample.targets is None:
@@ -131,24 +148,34 @@ class DefaultLearner(BaggedLearner):
         return _RegressionLearner(self.bags, pooled=not len(masked)).grow_with_spreads(sample, masked, seed, threads)
 
     def recipe(self, sample: Sample) -> Recipe:
-        drawn = np.sort(sample.class_sizes()) * _SHARE
+        drawn = np.sort(sample.planned_sizes()) * self.share
         most = min(max(8 * drawn[-2], 32), level_cap(drawn, _MOST_BAG_ROWS))
         rows = np.minimum(drawn, most).sum()
+        bags = partial(Recipe, replace=False, share=self.share, most_per_class=most, balance=0.5)
+        if rows <= _MOST_FINGERPRINT_ROWS and _like_fingerprints(sample.shared_rows()):
+            # Each column says little and seldom, so trees need them all, and sums of a few say nothing.
+            return bags(self.bags, Members(12, "sqrt"), window=2048)
+        if sample.n_classes > _MOST_BOOSTED_CLASSES:
+            # A boosted tree follows one class, so with many classes a few of them add cost and little else.
+            return bags(self.bags, Members(12, 0.5, random_cuts=True), other_voters=Members(8, "sqrt"), window=256)
         depth = int(np.clip(np.log2(max(1, rows)) - 5, 5, 9))
-        boosting = Boosting(Members(12, 0.3, max_depth=depth), rate=0.45, damping=0.3, trust=0.8, worth=2)
-        # A boosted tree follows one class, so with many classes a few of them add cost and little else.
-        few_classes = sample.n_classes <= _MOST_BOOSTED_CLASSES
-        return Recipe(
-            bags=self.bags,
-            voters=Members(8, 0.6, random_cuts=True) if few_classes else Members(12, None, random_cuts=True),
-            boosting=boosting if few_classes else None,
-            obliques=True,
-            replace=False,
-            share=_SHARE,
-            most_per_class=most,
-            balance=0.5,
-            window=256,
+        boosting = Boosting(
+            Members(8, 0.3, max_depth=max(3, depth - 3)),
+            rate=0.4,
+            damping=0.3,
+            trust=0.6,
+            worth=2,
+            others=Members(8, 0.6, max_depth=depth + 1, random_cuts=True),
         )
+        return bags(self.bags, Members(8, 0.6, min_rows=3, random_cuts=True), boosting, obliques=True, window=256)
+
+
+def _like_fingerprints(rows: Rows) -> bool:
+    """Whether the table is wide, and nine in ten of its cells are 0."""
+    if len(rows.categorical) <= 256 or not len(rows):
+        return False
+    values = rows.spaced(64).values()
+    return bool(10 * (values != 0).sum() < math.prod(values.shape))
 
 
 _MOST_REGRESSION_ROWS = 60_000

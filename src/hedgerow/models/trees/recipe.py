@@ -6,7 +6,6 @@ import numpy as np
 
 from hedgerow.core.parts import run_starts
 from hedgerow.core.rows import Sample, members
-from hedgerow.core.types import Array, Floats
 from hedgerow.models.kernels.bagging import BagSampler
 
 
@@ -70,25 +69,29 @@ class Recipe:
     most_per_class: float | None = None
     balance: float = 0.0
     window: int | None = None
+    other_voters: Members = Members(0, None)
 
     def sampler(self, sample: Sample) -> BagSampler:
         units, strata = sample.units()
-        by_stratum = [np.arange(len(strata))] if self.most_per_class is None else members(strata, sample.n_classes)
+        most, rows, kept = self.most_per_class, sample.planned_sizes(), np.empty(0)
+        if most is not None and sample.anchors is not None and sample.groups is not None:
+            # The proof needs every group to have the same chance, so large classes are thinned within groups.
+            kept = np.minimum(1, most / (self.share * rows))
+            most = None
+        by_stratum = [np.arange(len(strata))] if most is None else members(strata, sample.n_classes)
         sizes = np.array([len(stratum) for stratum in by_stratum])
-        rows = np.bincount(strata[units], minlength=sample.n_classes)
+        draws = sizes * self.share
+        if most is not None:
+            rows = np.bincount(strata[units], minlength=sample.n_classes)
+            draws = np.minimum(draws, np.maximum(1, most * sizes / np.maximum(rows, 1)))
         return BagSampler(
             units.astype(np.uint32),
             sample.labels.astype(np.uint16),
             np.concatenate(by_stratum).astype(np.uint32),
             run_starts(sizes),
-            self._draws(sizes, rows),
+            # A lone row would be in every bag, and could never be scored out of one.
+            np.where(sizes == 1, np.minimum(draws, 2 / 3), draws),
             self.replace,
             self.balance,
+            kept,
         )
-
-    def _draws(self, units: Array, rows: Array) -> Floats:
-        draws = units * self.share
-        if self.most_per_class is not None:
-            draws = np.minimum(draws, np.maximum(1, self.most_per_class * units / np.maximum(rows, 1)))
-        # A lone row would be in every bag, and could never be scored out of one.
-        return np.where(units == 1, np.minimum(draws, 2 / 3), draws)

@@ -93,8 +93,8 @@ def _columns_read(forest: BoostedRegressionTrees, teams: int) -> Ints:
     columns = cast(Projections, forest.projections).inputs[:: forest.n_bags // teams].astype(np.int64)
     if teams == forest.n_bags:
         return columns
-    # The bins of a column with many levels give away the targets of that bag's rows, which the others left out.
-    many = np.flatnonzero(np.diff(forest.binning.code_starts) > FEW_LEVELS)
+    # The bins of many levels, or of words, give away the targets of that bag's rows, which the others left out.
+    many = np.flatnonzero(np.append(np.diff(forest.binning.code_starts) > FEW_LEVELS, [True] * len(forest.words)))
     return np.setdiff1d(columns, len(forest.binning.columns) + many * forest.n_bags)[None]
 
 
