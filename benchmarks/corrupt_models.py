@@ -1,4 +1,4 @@
-"""Damage model files in seeded ways. Each must be refused clearly, or load as a model with well-formed p-values."""
+"""Damage model files in seeded ways. Each must be refused clearly, or load as a model with well-formed answers."""
 
 import argparse
 import faulthandler
@@ -15,6 +15,7 @@ import numpy as np
 
 from hedgerow import (
     ConformalForestClassifier,
+    ConformalForestRegressor,
     HedgerowError,
     KProx,
     LocalClusters,
@@ -41,6 +42,13 @@ KINDS = {
     "clustered": {"measure": "RAPS", "conditional": "clustered", "wanted": "ok", "prevalence": {"fraud": 0.1}},
     "ordered": {"forest": None, "time": "day"},
     "few_groups": {"groups": "site"},
+    "proven": {"calibration": "proven", "segments": "web"},
+}
+REGRESSORS = {
+    "regressor": {"forest": None, "segments": "web"},
+    "split_regressor": {"forest": None, "calibration": "split", "weight": "paid"},
+    "proximity_regressor": {"measure": "proximity", "folds": 2},
+    "precomputed_regressor": {"forest": Precomputed({"prediction": "amount", "spread": "paid"})},
 }
 _ODD_VALUES = [None, True, -1, 0, 1, 2, 255, 2**31 - 1, 2**63, 10**30, 0.5, -1e300, float("nan"), "", "oob", [], {}]
 _ODD_TYPES = ["?", "i1", "u1", "i2", "i4", "u4", "i8", ">i8", "u8", "f4", "f8", "c16", "U3", "O"]
@@ -56,14 +64,19 @@ def example_table(rows: int, seed: int) -> tuple[dict[str, list], list[str]]:
         "paid": random.exponential(size=rows).round(2).tolist(),
         "web": (random.random(rows) < 0.5).tolist(),
         "day": [f"2024-01-{day:02}" for day in random.integers(1, 29, rows)],
+        "remark": [" ".join(random.choice(["late", "paid", "glass", "door", "rain"], 4)) for _ in range(rows)],
         "site": (4 * seed + random.integers(4, size=rows)).tolist(),
     }
     return X, [("ok", "fraud")[label] for label in y]
 
 
-def example_model(kind: str) -> ConformalForestClassifier:
-    model = ConformalForestClassifier(**{"forest": _FEW, "alpha": 0.3, "n_jobs": 1, "random_state": 0} | KINDS[kind])
-    model.fit(*example_table(60, 0)).metadata["target"] = "label"
+def example_model(kind: str):
+    settings, (X, y) = {"forest": _FEW, "alpha": 0.3, "n_jobs": 1, "random_state": 0}, example_table(60, 0)
+    if kind in REGRESSORS:
+        model, y = ConformalForestRegressor(**settings | REGRESSORS[kind]), np.add(X["amount"], X["paid"]) ** 2
+    else:
+        model = ConformalForestClassifier(**settings | KINDS[kind])
+    model.fit(X, y).metadata["target"] = "label"
     return model
 
 
@@ -148,9 +161,12 @@ def outcome(path: Path, X: dict[str, list]) -> str:
     except HedgerowError:
         return "refused at load"
     try:
-        result, promises = model.assess(X), model.guarantees_
+        result, promises = model.assess(X), model.guarantees()
     except HedgerowError:  # A damaged column name, say, no longer matches the table.
         return "refused the table"
+    if isinstance(model, ConformalForestRegressor):
+        assert (result.lower <= result.upper).all(), result.bounds
+        return "well-formed"
     assert result.p.shape == (len(X["city"]), len(promises)) and ((result.p > 0) & (result.p <= 1)).all(), result.p
     result.columns(sets_as_text=True)
     return "well-formed"
@@ -162,7 +178,7 @@ def run(seeds: range) -> tuple[Counter[tuple[str, str]], int]:
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         path, files = Path(folder, "model.hedgerow"), []
-        for kind in KINDS:
+        for kind in KINDS | REGRESSORS:
             example_model(kind).save(path)
             assert outcome(path, X) == "well-formed"
             files.append(path.read_bytes())

@@ -9,8 +9,16 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
-from hedgerow import ConformalForestClassifier, HedgerowError, HedgerowWarning, LocalClusters, RandomForest, load
-from hedgerow.distributed import fit
+from hedgerow import (
+    ConformalForestClassifier,
+    ConformalForestRegressor,
+    HedgerowError,
+    HedgerowWarning,
+    LocalClusters,
+    RandomForest,
+    load,
+)
+from hedgerow.distributed import fit, predict_frame
 from hedgerow.models.trees.learners import DefaultLearner
 
 
@@ -186,3 +194,12 @@ def test_mistakes_are_named(table):
         fit(small(), lazy[lazy["amount"] > 99], "label")
     with pytest.raises(HedgerowError, match="Given clusters"):
         fit(ConformalForestClassifier(LocalClusters(clusters=table["city"])), lazy, "label")
+
+
+def test_a_regressor_with_sentences_is_fitted_and_scored_as_in_one_process(table):
+    words = np.array(["late", "paid", "broken", "glass", "door", "stolen", "night", "rain"])
+    remarks = [" ".join(own) for own in np.random.default_rng(0).choice(words, (len(table), 5))]
+    table = table.assign(remark=remarks, label=table["amount"] ** 2 + ["stolen" in text for text in remarks])
+    frame, model = dd.from_pandas(table, 5), ConformalForestRegressor(random_state=0)
+    expected = fit_here(model, table).predict_frame(table)
+    pd.testing.assert_frame_equal(predict_frame(fit(model, frame, "label"), frame).compute(), expected)

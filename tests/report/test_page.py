@@ -1,13 +1,21 @@
 import re
 import shutil
 import warnings
+from itertools import product
 
 import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from hedgerow import ConformalForestClassifier, HedgerowError, HedgerowWarning
+from hedgerow import (
+    ConformalForestClassifier,
+    ConformalForestRegressor,
+    HedgerowError,
+    HedgerowWarning,
+    backtest,
+    write_backtest_report,
+)
 from hedgerow.analysis.proximity import proximity_map
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.report import plots
@@ -16,6 +24,7 @@ from hedgerow.report.proximity_map import save_proximity_map
 from hedgerow.report.workload import Workload
 from hedgerow.tables.labels import label_codes
 from tests.analysis.worlds import CENTRES, draw, fitted
+from tests.regression.examples import missed, uneven
 
 AWKWARD = ["<b>&", "$x$", "_x", "мошенничество", "詐欺"]
 LABELS = {2: AWKWARD[:2], 13: [*AWKWARD, "a_very_long_name_without_any_spaces" * 2, *"abcdefg"]}
@@ -118,3 +127,16 @@ def test_a_map_keeps_its_labels_or_says_that_it_cannot(tmp_path):
     assert all(text in (tmp_path / "map.svg").read_text("utf-8") for text in ("&lt;b&gt;&amp;", *AWKWARD[1:]))
     with pytest.warns(HedgerowWarning, match=r"\.svg"):
         save_proximity_map(layout, tmp_path / "map.png")
+
+
+def test_a_regressors_pages_read_in_a_browser_at_both_widths(browser, tmp_path):
+    model, (X, y) = ConformalForestRegressor(random_state=0).fit(*uneven(400)), uneven(600, 1)
+    write_report(model, X, y, tmp_path / "report.html", title="<i>Q3</i>")
+    write_backtest_report(backtest(model, X, y, batch=30), tmp_path / "backtest.html")
+    for name, width in product(("report", "backtest"), (1280, 360)):
+        page = browser.new_page(viewport={"width": width, "height": 740})
+        page.goto((tmp_path / f"{name}.html").as_uri())
+        assert name == "backtest" or f"{missed(model.predict_interval(X), y):.1%}" in page.inner_text("header")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width and not page.locator("i").count()
+        assert min(plot.bounding_box()["width"] for plot in page.locator("figure > svg").all()) > 300
+        page.close()

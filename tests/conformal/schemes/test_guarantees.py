@@ -65,7 +65,7 @@ def test_every_row_has_out_of_bag_trees_when_20_in_2000_are_rare():
     X, y = blobs((1980, 20))
     for forest in (None, RandomForest(balanced=True)):
         (pool,) = fitted(X, y, forest=forest, calibration="oob").calibration_.stages[0].calibrator.pools
-        assert pool.masks.shape[1] == 20 + 0.8 * 1980
+        assert pool.masks.shape[1] == (20 + 0.8 * 1980 if forest is None else 2000)
         assert pool.masks.any(axis=0).all()
 
 

@@ -19,7 +19,8 @@ class Scaled(Measure):
 
     def estimates(self, estimates: Floats) -> Floats:
         """A model's estimates as they are scored. A spread of 0 would leave a perfect prediction without a score."""
-        np.maximum(estimates[..., 1:], 1e-305, out=estimates[..., 1:])
+        least = np.abs(estimates[..., :1]) * 1e-300 + 1e-305
+        np.maximum(estimates[..., 1:], least, out=estimates[..., 1:])
         return estimates
 
 

@@ -154,7 +154,7 @@ class DefaultLearner(BaggedLearner):
         bags = partial(Recipe, replace=False, share=self.share, most_per_class=most, balance=0.5)
         if rows <= _MOST_FINGERPRINT_ROWS and _like_fingerprints(sample.shared_rows()):
             # Each column says little and seldom, so trees need them all, and sums of a few say nothing.
-            return bags(self.bags, Members(12, "sqrt"), window=2048)
+            return bags(3 * self.bags, Members(4, 25, min_rows=2), window=2048)
         if sample.n_classes > _MOST_BOOSTED_CLASSES:
             # A boosted tree follows one class, so with many classes a few of them add cost and little else.
             return bags(self.bags, Members(12, 0.5, random_cuts=True), other_voters=Members(8, "sqrt"), window=256)

@@ -91,7 +91,7 @@ class Text:
                 )
                 total[model] += own
             bins[order, model] = found
-        return np.rint(total * (WEIGHT_UNIT / _FOLDS)).clip(-32767, 32767).astype(np.int16)
+        return np.asarray(np.rint(total * (WEIGHT_UNIT / _FOLDS)).clip(-32767, 32767), np.int16)
 
     def models(self, by_bag: list[Array]) -> WordModels:
         return WordModels(self.feature, self.buckets, self.vocabulary, np.ascontiguousarray(np.concatenate(by_bag).T))
