@@ -82,7 +82,7 @@ def test_a_backtest_shows_what_tracking_mends():
         lambda model, X, y: hedgerow.triage(model, X),
         lambda model, X, y: hedgerow.shortlist(model, X),
         lambda model, X, y: hedgerow.suggest(model, X),
-        lambda model, X, y: hedgerow.Probabilities.fit(model),
+        lambda model, X, y: hedgerow.Probabilities.calibrate(model),
         lambda model, X, y: hedgerow.explain(model, X[:1], X, y),
         lambda model, X, y: Tracker(model).predict_set(X, range(len(X))),
     ],

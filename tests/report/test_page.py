@@ -131,7 +131,7 @@ def test_a_map_keeps_its_labels_or_says_that_it_cannot(tmp_path):
 
 def test_a_regressors_pages_read_in_a_browser_at_both_widths(browser, tmp_path):
     model, (X, y) = ConformalForestRegressor(random_state=0).fit(*uneven(400)), uneven(600, 1)
-    write_report(model, X, y, tmp_path / "report.html", title="<i>Q3</i>")
+    write_report(model, model.assess(X), y, tmp_path / "report.html", title="<i>Q3</i>")
     write_backtest_report(backtest(model, X, y, batch=30), tmp_path / "backtest.html")
     for name, width in product(("report", "backtest"), (1280, 360)):
         page = browser.new_page(viewport={"width": width, "height": 740})
