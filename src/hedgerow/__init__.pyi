@@ -11,12 +11,15 @@ from .analysis.labelling import suggest as suggest
 from .analysis.online import predict_online as predict_online
 from .analysis.probabilities import Probabilities as Probabilities
 from .analysis.proximity import proximity_map as proximity_map
+from .analysis.reasons import reasons as reasons
 from .analysis.shortlist import shortlist as shortlist
 from .analysis.splits import random_splits as random_splits
 from .analysis.tracking import Tracker as Tracker
 from .analysis.tracking.backtesting import backtest as backtest
+from .analysis.triage import fix_policy as fix_policy
 from .analysis.triage import triage as triage
 from .analysis.trial import Trial as Trial
+from .analysis.validation import validate as validate
 from .conformal.guarantees import Guarantee as Guarantee
 from .conformal.guarantees import rows_needed as rows_needed
 from .conformal.measures.base import ProximityMeasure as ProximityMeasure

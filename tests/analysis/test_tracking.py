@@ -222,7 +222,7 @@ def test_classes_and_alphas_may_change_with_a_refit():
     tracker.replace_model(fitted((300, 60, 60), alpha=0.1)).learn(range(200), y[:200])
     assert tracker.standing[2].miss_rate == 1 == tracker.standing[2].bound
     assert tracker.predict_set(X[200:400], range(200, 400))[:, 2].all()
-    assert tracker.replace_model(fitted()).predict_frame(X[400:], range(400, 600)).shape == (200, 6)
+    assert tracker.replace_model(fitted()).predict_frame(X[400:], range(400, 600)).shape == (200, 7)
     standing = tracker.learn(range(200, 600), y[200:]).standing
     assert 0.05 < standing[0].alpha < 0.1 and "does not have it" in standing[2].no_bound
 

@@ -60,7 +60,7 @@ def test_columns_with_a_role_are_not_features(fit):
     assert fit("--group AGE --forest local-clusters --trees 10 --cluster-column city").status == 0
     model = load("m")
     assert model.schema_.names == ("amount",)
-    assert model.metadata == {"target": "label", "group": "age"}
+    assert model.metadata == {"target": "label", "group": "age", "data": "train.csv"}
     assert model.fitted_.grouped
     assert len(model.calibration_.stages[0].predictor.forests) == 3
 

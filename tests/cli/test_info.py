@@ -17,7 +17,7 @@ def test_it_repeats_what_fit_promised(run, claims):
 def test_json_has_the_settings_columns_and_promises(run, claims):
     facts = json.loads(run("info", claims.model, "--json").stdout)
     assert facts["columns"] == {"amount": "number", "age": "number", "city": "category"}
-    assert facts["metadata"] == {"target": "label"}
+    assert facts["metadata"] == {"target": "label", "data": "train.csv"}
     assert (facts["settings"]["alpha"], facts["holds_training_rows"]) == (0.05, False)
     assert sum(own["rows"] for own in facts["classes"].values()) == 400
     assert facts["classes"]["fraud"]["bound"] == 0.1

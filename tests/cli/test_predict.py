@@ -11,7 +11,7 @@ from hedgerow import load
 from hedgerow.cli import jobs
 from hedgerow.tables.reading import read_table
 
-COLUMNS = ["prediction", "prediction_set", "confidence", "credibility", "p_fraud", "p_ok"]
+COLUMNS = ["prediction", "prediction_set", "confidence", "credibility", "p_fraud", "p_ok", "novelty"]
 
 
 @pytest.fixture

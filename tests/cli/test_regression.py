@@ -31,7 +31,9 @@ def test_predict_writes_what_the_library_gives(run, fitted):
     table = run("predict", "model", "new.csv", "--keep", "id", "--quantile", 0.9, "--above", 2000).table
     expected = [own.predict(new), *own.predict_interval(new).T, own.predict_quantile(new, 0.9)]
     assert table.columns[:4] == ["id", "prediction", "lower", "upper"]
-    np.testing.assert_allclose(table.drop("id").cast(float).to_numpy().T, [*expected, 1 - own.predict_cdf(new, 2000)])
+    np.testing.assert_allclose(
+        table.drop("id", "novelty").cast(float).to_numpy().T, [*expected, 1 - own.predict_cdf(new, 2000)]
+    )
     upper = run("predict", "model", "new.csv", "--side", "upper", "--alpha", 0.2).table["upper"].cast(float)
     np.testing.assert_allclose(upper, own.predict_interval(new, 0.2, "upper")[:, 1])
 

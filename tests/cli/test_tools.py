@@ -15,7 +15,7 @@ from hedgerow.analysis.triage import triage
 def test_triage_writes_the_librarys_decisions(run, claims):
     result, table = run("triage", claims.model, claims.test, "--budget", 0.1, "--keep", "id"), pl.read_csv(claims.test)
     expected = triage(load(claims.model), table, budget=0.1)
-    assert result.table.columns == ["id", "decision", "p_wanted", "p_other"]
+    assert result.table.columns == ["id", "decision", "p_wanted", "p_other", "novelty"]
     assert result.table["decision"].to_list() == expected.decisions.tolist()
     assert result.table["id"].equals(table["id"]) and f"{expected.miss_rate:.1%} of 'fraud'" in result.stderr
 

@@ -43,7 +43,9 @@ def test_odd_tables_give_well_formed_answers(table, settings):
     model, classes = fitted(X, y, folds=2, **settings), len(set(y))
     assert_well_formed(model.predict_p(X[:2]), 2, classes)
     assert_well_formed(model.predict_p(X[:0]), 0, classes)
-    assert model.predict_frame(X[:0]).shape == (0, 4 + classes)
+    assert model.predict_frame(X[:0]).shape == (0, 4 + classes + (model.fitted_.novelty is not None))
+    assert ((model.predict_novelty(X[:2]) > 0) if model.fitted_.novelty else np.ones(1)).all()
+    assert np.isfinite(getattr(model, "feature_importances_", 0)).all()
 
 
 @pytest.mark.parametrize("calibration", SCHEMES)
@@ -73,7 +75,8 @@ def test_the_frame_agrees_with_the_p_values_and_keeps_the_index():
     table.index = table.index[::-1] * 2
     model = fitted(table, y, alpha=0.3)
     p, frame = model.predict_p(table), model.predict_frame(table[table.columns[::-1]], {"ok": 0.6})
-    assert list(frame) == ["prediction", "prediction_set", "confidence", "credibility", "p_error", "p_fraud", "p_ok"]
+    leading = ["prediction", "prediction_set", "confidence", "credibility"]
+    assert list(frame) == [*leading, "p_error", "p_fraud", "p_ok", "novelty"]
     assert frame.index.equals(table.index)
     for (_, row), values in zip(frame.iterrows(), p, strict=True):
         assert row.prediction_set == model.classes_[values > [0.3, 0.3, 0.6]].tolist()

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from sklearn.metrics import roc_auc_score
 
 from hedgerow import (
     ConformalForestClassifier,
@@ -24,6 +25,7 @@ from hedgerow.report.proximity_map import save_proximity_map
 from hedgerow.report.workload import Workload
 from hedgerow.tables.labels import label_codes
 from tests.analysis.worlds import CENTRES, draw, fitted
+from tests.estimators.examples import blobs
 from tests.regression.examples import missed, uneven
 
 AWKWARD = ["<b>&", "$x$", "_x", "мошенничество", "詐欺"]
@@ -63,6 +65,7 @@ def test_the_page_reads_in_a_browser_at_both_widths(browser, classes, tmp_path):
         page, requests = browser.new_page(viewport={"width": width, "height": 740}), []
         page.on("request", lambda request, requests=requests: requests.append(request.url))
         page.goto(path.as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
         assert requests == [path.as_uri()] and page.title() == "<i>Q3</i>"
         assert "The promise was" in page.inner_text("h1") and page.locator("#review").bounding_box()["y"] < 740
         assert page.inner_text("#review strong") == f"{np.mean(model.predict_set(X).sum(axis=1) != 1):.1%}"
@@ -78,7 +81,7 @@ def test_the_page_reads_in_a_browser_at_both_widths(browser, classes, tmp_path):
 
 def test_the_headline_follows_the_verdicts(tmp_path):
     (X, y), path = draw(0, 2000), tmp_path / "report.html"
-    assert headline(page_of(fitted(), X, y, path)) == "The promise was kept for both classes"
+    assert headline(page_of(fitted(), X, y, path)).startswith("The promise was kept for both classes, with 2")
     assert headline(page_of(fitted(), X - CENTRES[y], y, path)) == "The promise was broken for “1”"
     assert "all rows together" in headline(page_of(fitted(conditional="marginal"), X, y, path))
     assert "There were no rows of “1” to check" in page_of(fitted(), X[y == 0][:1], [0], path)
@@ -136,7 +139,37 @@ def test_a_regressors_pages_read_in_a_browser_at_both_widths(browser, tmp_path):
     for name, width in product(("report", "backtest"), (1280, 360)):
         page = browser.new_page(viewport={"width": width, "height": 740})
         page.goto((tmp_path / f"{name}.html").as_uri())
-        assert name == "backtest" or f"{missed(model.predict_interval(X), y):.1%}" in page.inner_text("header")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width and not page.locator("i").count()
+        page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+        assert name == "backtest" or f"{missed(model.predict_interval(X), y):.1%}" in page.inner_text(".cards")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width and not page.locator("p i").count()
         assert min(plot.bounding_box()["width"] for plot in page.locator("figure > svg").all()) > 300
         page.close()
+
+
+def test_the_headline_says_what_the_promise_costs(tmp_path):
+    for gap, tone, words in ((0.1, "doubtful", "but 9"), (3, "good", "with 0.")):
+        model = ConformalForestClassifier(random_state=0).fit(*blobs((600, 200), 0, gap))
+        page = page_of(model, *blobs((900, 300), 1, gap), tmp_path / "report.html")
+        assert f"kept for both classes, {words}" in headline(page) and f'"answer {tone}"' in page
+
+
+def test_a_reviewer_finds_the_data_the_columns_the_periods_and_the_checks(browser, tmp_path):
+    def table(seed):
+        X, y = blobs((500, 200), seed)
+        days = np.datetime64(f"202{seed}-01-01") + np.random.default_rng(seed).integers(300, size=700)
+        return {"<b>size</b>": X[:, 0] + y, "noise": X[:, 1] - y, "filed": days}, y
+
+    model, (X, y) = ConformalForestClassifier(random_state=0).fit(*table(3)), table(4)
+    page_of(model, X, y, tmp_path / "report.html", facts=[("Owner", "<b>Risk</b>")], seen_rows=0)
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.inner_text("#auc strong") == f"{roc_auc_score(y, -model.assess(X).scores[:, 1]):.3f}"
+    assert page.locator("#columns tbody th").first.inner_text() == "<b>size</b>" and not page.locator("b").count()
+    facts, periods = page.inner_text("#facts"), page.locator("#periods tbody tr").all_inner_texts()
+    assert all(text in facts for text in ("700 rows", "2023-01-0", "2024-01-0", "<b>Risk</b>"))
+    assert periods[0].startswith("2024-01-0") and sum(int(line.split("\t")[1]) for line in periods) == 700
+    assert "no dependence on their order" in page.inner_text("#checks") and "None were named" in page.inner_text(
+        "#checks"
+    )
+    assert [plot.is_visible() for plot in page.locator("figure > svg").all()] == [True, True, False, False]
+    page.close()

@@ -173,7 +173,9 @@ class _Runner:
             prediction = _as_prediction(forest, X)
         else:
             model = self._fit(method, split)
-            prediction = predict_online(model, X, y).prediction if self.online else model.assess(X)
+            prediction = (
+                predict_online(model, X, y).prediction if self.online else model.assess_rows(model.fitted_.rows(X))
+            )
         return Trial(prediction, self.labels[split.test], np.ones(len(y)) if split.weights is None else split.weights)
 
     def _part(self, rows: Ints) -> tuple[Any, Array]:

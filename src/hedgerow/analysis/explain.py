@@ -1,21 +1,23 @@
 """Why one row got its answer."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hedgerow.analysis.proximity import proximities_to
+from hedgerow.analysis.reasons import column_effects
 from hedgerow.conformal.pvalues import best_labels
 from hedgerow.core.errors import require
 from hedgerow.core.rows import Rows, members
 from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Floats
-from hedgerow.encoding.containers import is_sparse, view
-from hedgerow.encoding.frames import column_text, take_rows, with_column
+from hedgerow.encoding.frames import column_text, gathered
 from hedgerow.encoding.names import listed
 from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
+from hedgerow.estimators.importance import swap_effects
 from hedgerow.estimators.prediction import Prediction
 
 
@@ -101,14 +103,14 @@ def explain(model: Any, row: Any, X: Any, y: Any, *, neighbours: int = 3, column
     effects, cells = influences(model, one, known.rows, best), schema.select(model.fitted_.transformed(row))
     moved = [
         Influence(
-            schema.name(column),
-            f"{one.column(schema.feature_of(column))[0]:g}"
+            schema.name(schema.used[place]),
+            f"{one.column(place)[0]:g}"
             if one.is_sparse
-            else column_text(cells, column if schema.strict else schema.used.index(column), [0])[0],
-            float(effects[column]),
+            else column_text(cells, schema.used[place] if schema.strict else place, [0])[0],
+            float(effects[place]),
         )
-        for column in np.argsort(-np.abs(effects), kind="stable")[:columns].tolist()
-        if effects[column]
+        for place in np.argsort(-np.abs(effects), kind="stable")[:columns].tolist()
+        if effects[place]
     ]
     sentences = [_answer(prediction, order), *(_in_words(model, prediction, label) for label in order)]
     return Explanation(
@@ -144,41 +146,17 @@ def _in_words(model: ConformalForestClassifier, prediction: Prediction, place: i
 
 
 _DONORS = 128
-# Each column costs a pass through the forest, so of a very wide table only those are tried that differ most often.
-_MOST_COLUMNS = 1000
 
 
 def influences(model: ConformalForestClassifier, row: Rows, others: Rows, label: int) -> Floats:
-    """For each input column, the forest's support for ``label`` in the row, less its mean with the column swapped."""
-    random, sources = np.random.default_rng([model.fitted_.seed, 6]), model.schema_.source_column
-    donors = _gathered(others.take(random.permutation(len(others))[:_DONORS]))
-    copies = _gathered(row.take(np.zeros(len(donors), np.int64)))
-    differing = np.bincount(sources, np.asarray((donors.matrix != copies.matrix).sum(axis=0)).ravel())
-    own, effects = model.calibration_.shares(row, count_threads(model.n_jobs))[0, label], np.zeros(len(differing))
-    for column in np.argsort(-differing, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(differing))]:
-        matrix = _mixed(copies.matrix, donors.matrix, sources == column)
-        place = model.schema_.used.index(column)
-        original = None if row.original is None else _with_column(copies.original, donors.original, place)
-        texts = {at: (donors if sources[at] == column else copies).all_texts[at] for at in copies.all_texts}
-        swapped = replace(copies, matrix=matrix, original=original, all_texts=texts)
-        effects[column] = (own - model.calibration_.shares(swapped, count_threads(model.n_jobs))[:, label]).mean()
-    return effects
+    """How far each used column moved the forest's support for ``label``.
 
-
-def _gathered(rows: Rows) -> Rows:
-    original = None if rows.original is None else take_rows(rows.original, rows.places())
-    texts = {feature: cells[rows.places()] for feature, cells in rows.all_texts.items()}
-    return Rows(rows.values(), rows.categorical, original, all_texts=texts)
-
-
-def _mixed(matrix: Any, donor: Any, swapped: Any) -> Any:
-    if hasattr(matrix, "multiply"):
-        return (matrix.multiply(~swapped) + donor.multiply(swapped)).tocsr()
-    return np.where(swapped, donor, matrix)
-
-
-def _with_column(table: Any, donor: Any, column: int) -> Any:
-    """The same for a model that reads the user's own table."""
-    if is_sparse(table):
-        return _mixed(table, donor, np.arange(table.shape[1]) == column)
-    return with_column(table, column, view(donor, allow_one_column=True).column(column))
+    Our own trees give the numbers of ``reasons``. Another model is asked again, with other rows' cells in the column.
+    """
+    fitted, wanted = model.fitted_, 1.0 * (np.arange(len(model.classes_)) == label)
+    if fitted.calibration.explains:
+        return np.asarray(column_effects(fitted, row, wanted)[0][0])
+    donors = gathered(others.take(np.random.default_rng([fitted.seed, 6]).permutation(len(others))[:_DONORS]))
+    support = partial(fitted.answers, wanted=wanted, threads=count_threads(model.n_jobs))
+    copies = gathered(row.take(np.zeros(len(donors), np.int64)))
+    return np.asarray(swap_effects(support, fitted.schema, copies, donors).mean(axis=0))

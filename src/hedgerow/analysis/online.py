@@ -57,7 +57,7 @@ def predict_online(model: Any, X: Any, y: Any, alpha: Alpha | None = None) -> Tr
     p, scores = np.empty((2, len(truth), len(model.classes_)))
     for place in track(range(len(truth)), len(truth), "Predicting online"):
         row = take_rows(X, [place])
-        answer = learner.assess(row)
+        answer = learner.assess_rows(learner.fitted_.rows(row))
         p[place], scores[place] = answer.p[0], answer.scores[0]
         learner.add_calibration(row, model.classes_[truth[[place]]])
     return Trial(Prediction(model.classes_, p, scores, alphas), truth, np.ones(len(truth)))

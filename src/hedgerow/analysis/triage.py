@@ -1,7 +1,8 @@
 """Accept, review or flag each row, within a review budget or at a miss rate."""
 
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from hedgerow.core.errors import require
 from hedgerow.core.settings import check_level
 from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.estimators.base import draw_seed
-from hedgerow.estimators.classifier import as_classifier
+from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.records import Policy
 
 DECISIONS = np.array(["accept", "review", "flag"], object)
 _ACCEPT, _REVIEW, _FLAG = range(3)
 # Keeps rounding from losing a whole row or gaining a whole rank.
 _SLACK = 1e-9
+_USUAL_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,12 @@ class Triage:
         With an audit, each row's chance of being reviewed or flagged.
     prediction : Prediction or None
         From a tracker, the sets that the decisions follow.
+    level : float or None
+        The ``p_wanted`` up to which a row is accepted. A tracker has none, since its levels move.
+    novelty : ndarray of float or None
+        Each row's p-value for being like the training rows, if the model can tell.
+    novelty_level : float
+        A row with a novelty p-value of at most this is ``novel``, and never accepted.
     """
 
     wanted: Wanted
@@ -58,6 +67,13 @@ class Triage:
     grouped: bool = False
     review_chance: Floats | None = None
     prediction: Prediction | None = None
+    level: float | None = None
+    novelty: Floats | None = None
+    novelty_level: float = 0.0
+
+    @property
+    def novel(self) -> Bools:
+        return _novel(self.novelty, self.novelty_level, len(self.decisions))
 
     @property
     def counts(self) -> dict[str, int]:
@@ -76,7 +92,8 @@ class Triage:
 
     def columns(self) -> dict[str, Array]:
         chances = {} if self.review_chance is None else {"review_chance": self.review_chance}
-        return {"decision": self.decisions, "p_wanted": self.p_wanted, "p_other": self.p_other, **chances}
+        novelty = {} if self.novelty is None else {"novelty": self.novelty}
+        return {"decision": self.decisions, "p_wanted": self.p_wanted, "p_other": self.p_other, **chances, **novelty}
 
     @property
     def summary(self) -> str:
@@ -84,13 +101,20 @@ class Triage:
         rows, counts = len(self.decisions), self.counts
         shares = ", ".join(f"{name} {count:,} ({count / max(rows, 1):.1%})" for name, count in counts.items())
         audit = "" if self.review_chance is None else f" The reviews include an audit sample of {self.audited.sum():,}."
-        return f"Of {rows:,} rows: {shares}.{audit}"
+        novel = (
+            f" {count:,} are unlike the training rows, so none of those is accepted."
+            if (count := self.novel.sum())
+            else ""
+        )
+        return f"Of {rows:,} rows: {shares}.{audit}{novel}"
 
     def __str__(self) -> str:
         lines, counts = [self.summary, self._promise()], self.counts
         if self.grouped:
             lines.append("These shares are for new groups, each counting once. Shares of rows can be higher.")
-        if not self.within_budget:
+        if not self.within_budget and self.miss_rate == self.budget_miss_rate:
+            lines.append("The budget cannot be met: the rows that are unlike the training rows alone take more.")
+        elif not self.within_budget:
             lines.append(
                 f"The budget and the miss rate cannot both be met: this miss rate takes {counts['review']:,} reviews, "
                 f"and a budget of {self.budget:.1%} buys a miss rate of {self.budget_miss_rate:.1%}. "
@@ -117,11 +141,14 @@ def triage(
     budget: float | None = None,
     miss_rate: float | None = None,
     wanted: Any = None,
-    false_flags: float = 0.01,
+    false_flags: float | None = None,
+    novelty: float | None = None,
     audit: float | None = None,
     random_state: Any = None,
 ) -> Triage:
     """Accept the rows in which the ``wanted`` classes are ruled out, flag those in which the rest are, review others.
+
+    With no ``budget``, ``miss_rate`` or ``wanted``, a model that has a policy follows that; see ``fix_policy``.
 
     Parameters
     ----------
@@ -136,8 +163,10 @@ def triage(
         the model's alpha.
     wanted : label or list of labels, optional
         The classes to catch; by default, all but the commonest.
-    false_flags : float
+    false_flags : float, default=0.01
         The share of each other class that may be flagged without review; 0 flags nothing.
+    novelty : float, default=0.01
+        A row whose ``predict_novelty`` is at most this is never accepted; 0 turns that off.
     audit : float, optional
         The chance that an accepted row is reviewed all the same, so that labels show what is being missed.
     random_state : int, optional
@@ -156,31 +185,34 @@ def triage(
     [0.05, 1.0]
     """
     model = as_classifier(model)
-    target, (audit, false_flags) = Wanted.of(model, wanted), check_rates(audit, false_flags)
+    policy = model.fitted_.policy if budget is None and miss_rate is None and wanted is None else None
+    target = Wanted.of(model, wanted if policy is None else model.classes_[policy.wanted].tolist())
+    audit, false_flags, novelty = check_rates(audit, false_flags, novelty, policy)
     budget = None if budget is None else check_level(budget, "budget")
     miss_rate = None if miss_rate is None else check_level(miss_rate, "miss_rate")
-    p_wanted, p_other = target.sides(assessed(model, X))
+    prediction, alpha = assessed(model, X), float(model.alphas()[target.columns].min())
+    p_wanted, p_other = target.sides(prediction)
     require(rows := len(p_wanted), "there are no rows to triage")
-    others_out, places, bought = p_other <= false_flags, rows, None
-    level = float(model.alphas()[target.columns].min()) if miss_rate is None else miss_rate
-    promised, promises = level, model.guarantees_.values()
-    bounded = all(each.bound is not None for each in promises)
-    proven = all(each.proven and each.bound == each.alpha for each in promises)
+    # A novel row is reviewed, unless it would be flagged anyway. Neither depends on the level, so a budget counts it.
+    novel = _novel(prediction.novelty, novelty, rows)
+    others_out = (p_other <= false_flags) & ~(novel & (p_wanted <= alpha))
+    level = promised = alpha if miss_rate is None else miss_rate
+    places, bought, by_budget = rows, None, budget is not None and miss_rate is None
+    if policy is not None:
+        level, promised, by_budget = policy.level, policy.miss_rate, policy.budget is not None
+        places = 0 if by_budget else rows
     if budget is not None:
         require(audit is None or audit < budget, f"an audit of {audit} would use up the budget of {budget}: lower it")
         # With r reviews of its own, a batch has at most r + audit (rows - r) in all.
         places = max(0, int((_places(budget, rows) - (audit or 0) * rows) / (1 - (audit or 0)) + _SLACK))
-        falling = np.sort(p_wanted[~others_out])[::-1]
+        falling = np.sort(np.maximum(p_wanted, novel)[~others_out])[::-1]
         bought = _miss_rate_bought(falling, places, target.pool_sizes[:, target.columns])
-        if miss_rate is None:
-            # The rate allows for one row's part in setting its own cut, but not for a whole group's.
-            level, promised, bounded = _level_within(falling, places), bought, bounded and not model.fitted_.grouped
-            proven = proven and all(each.scheme == "split" for each in promises)
-    codes = _decided(p_wanted <= level, others_out, p_other, places)
-    basis: Any = "estimate" if not bounded else "bound" if proven else "practice"
+        level, promised = (_level_within(falling, places), bought) if by_budget else (level, promised)
+    codes = _decided((p_wanted <= level) & ~novel, others_out, p_other, places)
     result = Triage(
-        target, DECISIONS[codes], p_wanted, p_other, promised, false_flags, budget, bought, basis, model.fitted_.grouped
-    )
+        target, DECISIONS[codes], p_wanted, p_other, promised, false_flags, budget, bought, _basis(model, by_budget),
+        model.fitted_.grouped, level=level, novelty=prediction.novelty, novelty_level=novelty,
+    )  # fmt: skip
     if audit is None:
         return result
     # Evenly spaced draws in random order give each row the same chance, and the sample a fixed size to within one.
@@ -190,24 +222,82 @@ def triage(
     return _with_audit(result, audit, draws)
 
 
+def fix_policy(model: Any, result: Triage | None) -> ConformalForestClassifier:
+    """A copy of the model that decides each row by itself, with the level that a batch's triage arrived at.
+
+    The miss rate of ``result`` then holds for later rows. A budget is met on average, as long as they are like that
+    batch. ``triage`` with no options follows the policy, as do the command ``predict`` and a served model.
+
+    Parameters
+    ----------
+    model : ConformalForestClassifier
+    result : Triage or None
+        What ``triage`` gave for this model. None removes a policy.
+
+    Returns
+    -------
+    ConformalForestClassifier
+
+    Examples
+    --------
+    >>> from hedgerow import ConformalForestClassifier, fix_policy, make_waveform, triage
+    >>> X, y = make_waveform(900, random_state=0)
+    >>> model = ConformalForestClassifier(wanted=0, random_state=0).fit(X[:600], y[:600])
+    >>> model = fix_policy(model, triage(model, X[600:], budget=0.3))
+    >>> len(triage(model, X[:1]).decisions)
+    1
+    """
+    changed, policy = copy(as_classifier(model)), None
+    if result is not None:
+        level = getattr(result, "level", None)
+        require(level is not None, "a policy is fixed from the result of hedgerow.triage, and a tracker's levels move")
+        require(result.within_budget, "these decisions are over their budget, so they cannot be fixed as a policy")
+        budget = result.budget if result.miss_rate == result.budget_miss_rate else None
+        rates = (result.miss_rate, result.false_flags, result.novelty_level)
+        policy = Policy(result.wanted.columns, cast(float, level), *rates, budget)
+        policy.check(len(changed.classes_))
+    return changed.set_fitted(replace(changed.fitted_, policy=policy))
+
+
 def tracked_triage(
-    target: Wanted, prediction: Prediction, false_flags: float, audit: float | None, draws: Floats
+    target: Wanted, prediction: Prediction, false_flags: float, novelty: float, audit: float | None, draws: Floats
 ) -> Triage:
     """Decisions that follow a tracker's sets, so that a row is accepted or flagged wrongly only if it was missed."""
     (p_wanted, p_other), sets = target.sides(prediction), prediction.sets
+    wanted_out, novel = ~sets[:, target.columns].any(axis=1), _novel(prediction.novelty, novelty, len(sets))
     others_out = (p_other <= false_flags) & ~sets[:, ~target.columns].any(axis=1) & (false_flags > 0)
-    codes = _decided(np.asarray(~sets[:, target.columns].any(axis=1)), others_out, p_other, len(sets))
+    codes = _decided(wanted_out & ~novel, others_out & ~(novel & wanted_out), p_other, len(sets))
     miss_rate = float(prediction.alphas[target.columns].max())
     result = Triage(
-        target, DECISIONS[codes], p_wanted, p_other, miss_rate, false_flags, basis="tracked", prediction=prediction
-    )
+        target, DECISIONS[codes], p_wanted, p_other, miss_rate, false_flags, basis="tracked", prediction=prediction,
+        novelty=prediction.novelty, novelty_level=novelty,
+    )  # fmt: skip
     return result if audit is None else _with_audit(result, audit, draws)
 
 
-def check_rates(audit: Any, false_flags: Any) -> tuple[float | None, float]:
-    """Both options, checked. An audit of 0 is none."""
-    audit = None if audit is None or audit == 0 else check_level(audit, "audit")
-    return audit, 0.0 if false_flags == 0 else check_level(false_flags, "false_flags")
+def check_rates(
+    audit: Any, false_flags: Any, novelty: Any, policy: Policy | None = None
+) -> tuple[float | None, float, float]:
+    """The three options, checked. An audit of 0 is none, and the others default to those of the ``policy``."""
+
+    def share(name: str, given: Any, usual: float) -> float:
+        return usual if given is None else 0.0 if given == 0 else check_level(given, name)
+
+    flags, novel = (_USUAL_SHARE, _USUAL_SHARE) if policy is None else (policy.false_flags, policy.novelty)
+    return share("audit", audit, 0) or None, share("false_flags", false_flags, flags), share("novelty", novelty, novel)
+
+
+def _novel(p: Floats | None, level: float, rows: int) -> Bools:
+    return np.zeros(rows, bool) if p is None else p <= level
+
+
+def _basis(model: ConformalForestClassifier, by_budget: bool) -> Literal["bound", "practice", "estimate"]:
+    promises = model.guarantees_.values()
+    # A budget's rate allows for one row's part in setting its own cut, but not for a whole group's.
+    if any(each.bound is None for each in promises) or (by_budget and model.fitted_.grouped):
+        return "estimate"
+    exact = all(each.proven and each.bound == each.alpha for each in promises)
+    return "bound" if exact and (not by_budget or all(each.scheme == "split" for each in promises)) else "practice"
 
 
 def _decided(wanted_out: Bools, others_out: Bools, p_other: Floats, places: int) -> Ints:

@@ -12,18 +12,55 @@ import typer
 from typer.core import TyperCommand
 
 import hedgerow
-from hedgerow.cli.commands import compare, decisions, demo, explain, info, monitor, scoring, tracking, training
+from hedgerow.cli.commands import (
+    compare,
+    decisions,
+    demo,
+    explain,
+    export,
+    info,
+    monitor,
+    scoring,
+    tracking,
+    training,
+    validate,
+)
 from hedgerow.cli.printing import print_note
 
 COMMANDS: tuple[Callable[..., None], ...] = (
-    *(demo.demo, training.fit, scoring.predict, scoring.evaluate, info.info),
+    *(demo.demo, training.fit, scoring.predict, scoring.evaluate, info.info, validate.validate, export.export),
     *(compare.compare, decisions.triage, decisions.shortlist, explain.explain, scoring.probabilities),
     *(tracking.backtest, tracking.track, monitor.monitor, training.update, decisions.suggest),
 )
 
 
+# Options that few runs need stand in panels of their own, after the others.
+_PANELS = {
+    "What the promise is about": "task segment weight independent wanted prevalence",
+    "Calibration": "calibration conditional smoothing delta holdout folds scores",
+    "The papers' forests and measures": (
+        "measure k theta forest trees max_features min_leaf max_depth clusters cluster_column majority"
+    ),
+    "Reading the file": "separator decimal dates encoding sheet categories",
+    "Running": "seed threads scheduler",
+}
+_MANY_OPTIONS = 25
+
+
 class _Command(TyperCommand):
-    """Explains the wait when Numba has to compile."""
+    """Sorts a long list of options into panels, and explains the wait when Numba has to compile."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        parameters, panels = self.get_params(ctx), dict[str, list[Any]](Arguments=[], Options=[])
+        panels |= {title: [] for title in _PANELS}
+        for parameter in parameters:
+            titles = [title for title, names in _PANELS.items() if parameter.name in names.split()]
+            title = titles[0] if titles and len(parameters) > _MANY_OPTIONS else "Options"
+            panels["Arguments" if parameter.param_type_name == "argument" else title].append(parameter)
+        for title, own in panels.items():
+            if own:
+                with formatter.section(title):
+                    formatter.write_dl([parameter.get_help_record(ctx) for parameter in own])
 
     def invoke(self, ctx: Any) -> Any:
         # Only now, with the arguments parsed and no help asked for, is Numba worth importing.

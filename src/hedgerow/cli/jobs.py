@@ -1,14 +1,17 @@
 """Read the tables of a command, pass them through a model, and write the results. Not imported for ``--help``."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.reasons import reason_columns
 from hedgerow.cli.kinds import kind_of
 from hedgerow.cli.model_options import CLASSIFICATION, REGRESSION, ModelOptions
 from hedgerow.cli.options import Inputs, Roles
@@ -33,6 +36,7 @@ from hedgerow.tables.writing import check_destination, write_batches
 # The columns that 'triage' and 'track' add.
 _CHANCE = "review_chance"
 REVIEW_COLUMNS = ("decision", "p_wanted", "p_other", "prediction_set", _CHANCE)
+_OF_REASONS = re.compile(r"score|baseline|(reason|value|effect)_\d+|effect_rest")
 # Results have a column for each class, so a batch has fewer rows where classes are many.
 _BATCH_RESULTS = 2_000_000
 _PROGRESS_STEPS = 100
@@ -56,10 +60,11 @@ class Labelled:
 
 
 class Scored(NamedTuple):
-    """A whole table's prediction, and the columns that were kept of it."""
+    """A whole table's prediction, the columns that were kept of it, and any reasons."""
 
     prediction: Prediction
     kept: pl.DataFrame
+    reasons: pl.DataFrame
 
 
 class Tested(NamedTuple):
@@ -69,6 +74,7 @@ class Tested(NamedTuple):
     truth: Array
     groups: pl.Series | None
     review_chance: pl.Series | None
+    seen_rows: int
 
 
 class Job:
@@ -92,29 +98,32 @@ class Job:
         """A target column as the model takes it: one of the job's own table, or of one that was read with ``state``."""
         return as_truth(column, state or self._state, self.kind.task)
 
-    def stream(self, results: Callable[[Rows], Mapping[str, Any]], keep: Sequence[str] | None) -> None:
+    def stream(self, results: Callable[[Table, Rows], Mapping[str, Any]], keep: Sequence[str] | None) -> None:
         """Write the kept columns and the ``results`` of each batch, in order."""
-        write_batches((_beside_kept(batch, keep or (), results(rows)) for batch, rows in self.batches()), self.output)
+        frames = (_beside_kept(batch, keep or (), results(view(batch), rows)) for batch, rows in self.batches())
+        write_batches(frames, self.output)
 
-    def score(self, keep: Sequence[str] | None) -> Scored:
+    def score(self, keep: Sequence[str] | None, reasons: int | None = None, wanted: Any = None) -> Scored:
         """Score the whole table. Only the results and the columns in ``keep`` are held in memory; None holds all."""
         as_classifier(self.model)
-        parts, kept = [], []
+        parts, kept, why = [], [], []
         for batch, rows in self.batches():
             require(batch.height, f"There are no rows in {source_name(self.data)}.")
             kept.append(batch if keep is None else _beside_kept(batch, keep, {}))
-            parts.append(self.model.assess_rows(rows))
-        return Scored(Prediction.joined(parts), pl.concat(kept))
+            parts.append(self.model.with_novelty(self.model.assess_rows(rows), rows))
+            why.append(_as_frame(reason_columns(self.model, batch, rows, reasons, wanted) if reasons else {}))
+        return Scored(Prediction.joined(parts), pl.concat(kept), pl.concat(why))
 
     def test(self, target: str | None, alphas: Sequence[Alpha | None]) -> Tested:
         """Score the whole of a labelled table, of which only the results are held in memory."""
         fitted, name, parts, codes, roles = self.model.fitted_, self.target(target), [], [], []
+        seen = 0
         for batch in self._frames():
             require(batch.height, f"There are no rows in {source_name(self.data)}.")
             labels, groups = batch[find_column(batch.columns, name)], self._groups(batch)
             sample = fitted.whole_sample(view(batch, self._state), self.truth(labels), groups, feed=self._feed)
-            fitted.note_if_seen(sample.labelled())
-            parts.append([self.model.assess_rows(sample.rows, alphas[0])])
+            seen += fitted.note_if_seen(sample.labelled())
+            parts.append([self.model.with_novelty(self.model.assess_rows(sample.rows, alphas[0]), sample.rows)])
             with collected_notes():  # They would be about levels that nobody asked for.
                 parts[-1] += [self.model.assess_rows(sample.rows, alpha) for alpha in alphas[1:]]
             codes.append(truth_of(sample))
@@ -126,6 +135,7 @@ class Job:
             np.concatenate(codes),
             self._groups(frame),
             review_chances(frame, frame[labels.name]),
+            seen,
         )
 
     def write(self, kept: pl.DataFrame, results: Mapping[str, Any], positions: Ints | None = None) -> None:
@@ -133,6 +143,11 @@ class Job:
         if positions is not None:
             kept, results = kept[positions] if kept.width else kept, {"row": positions + 1, **results}
         write_batches([_beside_kept(kept, kept.columns, results)], self.output)
+
+    def save(self, model: Any, path: str) -> None:
+        """Write a changed model. The file must not depend on the options of the run that wrote it."""
+        model.n_jobs, model.check_feed = -1, self.saved_check_feed
+        model.save(path)
 
     def labelled(self, data: str, target: str | None, calibrates: bool = False) -> Labelled:
         """A whole labelled table. The model finds its own columns among all of them."""
@@ -187,11 +202,7 @@ def read_training(
     frame, state = read_whole(data, options)
     cluster = cluster_column and find_column(frame.columns, cluster_column)
     dropped = [*(roles.drop or ()), *([cluster] if cluster else [])]
-    dropped += [
-        name
-        for name in frame.columns
-        if name in (REVIEW_COLUMNS if _from_triage(frame) else [_CHANCE]) and name != roles.target
-    ]
+    dropped += sorted(_added_columns(frame) & set(frame.columns) - {roles.target})
     features, target, group = split_columns(frame.columns, roles.target, dropped, roles.group)
     groups, clusters = (frame[name] if name else None for name in (group, cluster))
     task = settle_task(frame[target]) if task is None else task.lower()
@@ -233,7 +244,12 @@ def fit_on_cluster(data: str, reading: ReadOptions, roles: Roles, options: Model
 
 
 def write_table(columns: Mapping[str, Any], output: str | None) -> None:
-    write_batches([_beside_kept(pl.DataFrame(), (), columns)], output)
+    write_batches([_as_frame(columns)], output)
+
+
+def file_name(data: str) -> str:
+    """What a record says of a table: its name, without the folders of this machine."""
+    return source_name(data) if data == "-" else PurePath(data).name
 
 
 def review_chances(frame: pl.DataFrame, labels: pl.Series) -> pl.Series | None:
@@ -253,6 +269,12 @@ def review_chances(frame: pl.DataFrame, labels: pl.Series) -> pl.Series | None:
             "Run 'triage --audit 0.05', and label that random sample too.",
         )
     return frame[_CHANCE] if _CHANCE in frame.columns else None
+
+
+def _added_columns(frame: pl.DataFrame) -> set[str]:
+    """The columns that an earlier model wrote, and that a new one must not learn from."""
+    reasons = filter(_OF_REASONS.fullmatch, frame.columns) if "effect_rest" in frame.columns else ()
+    return {*REVIEW_COLUMNS, "novelty", *reasons} if _from_triage(frame) else {_CHANCE}
 
 
 def _from_triage(frame: pl.DataFrame) -> bool:
@@ -297,6 +319,10 @@ def _tracked(data: str, state: ReadState, task: str, batch_rows: int = BATCH_ROW
 def _beside_kept(batch: pl.DataFrame, keep: Sequence[str], results: Mapping[str, Any]) -> pl.DataFrame:
     kept = {written: batch[name] for name, written in kept_names(batch.columns, keep, results).items()}
     return pl.DataFrame(kept | {name: _series(values) for name, values in results.items()})
+
+
+def _as_frame(columns: Mapping[str, Any]) -> pl.DataFrame:
+    return _beside_kept(pl.DataFrame(), (), columns)
 
 
 def _series(values: Any) -> pl.Series:

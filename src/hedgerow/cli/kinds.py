@@ -62,7 +62,7 @@ def _print_set_evaluation(evaluation: Evaluation) -> None:
 
 
 def _decisions(tracker: Tracker, X: Any, ids: Any, options: dict[str, Any]) -> tuple[dict[str, Any], str]:
-    result = tracker.triage(X, ids, audit=options.get("audit"), wanted=options.get("wanted"))
+    result = tracker.triage(X, ids, **{name: options.get(name) for name in ("audit", "wanted", "novelty")})
     assert result.prediction is not None
     return result.columns() | {"prediction_set": result.prediction.columns(True)["prediction_set"]}, result.summary
 

@@ -45,6 +45,11 @@ Prevalence = Annotated[
     list[str] | None,
     Option(metavar="LABEL=SHARE", help="A class's real share, if the labelled rows have another. Repeatable."),
 ]
+Reasons = Annotated[
+    int | None,
+    Option("--reasons", metavar="N", min=1, max=1000, help="Add the N columns that did most to each answer."),
+]
+Report = Annotated[str | None, Option("--report", metavar="PAGE.html", help="Also write a page for reviewers.")]
 Threads = Annotated[int | None, Option("--threads", metavar="N", min=1, max=1024, help="Default: one for each core.")]
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster. Needs hedgerow[dask].")
@@ -52,6 +57,7 @@ Scheduler = Annotated[
 
 # These default to 0 and False.
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of every random choice.")]
+Strict = Annotated[bool, Option("--strict", help="Exit with status 3 if more is missed than alpha allows.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 NoFeedCheck = Annotated[
     bool, Option("--no-feed-check", help="Go on even if a column has changed its unit, or is all blank or 0.")

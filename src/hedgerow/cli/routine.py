@@ -47,7 +47,7 @@ class Routine:
 
     def remember(self, **given: Any) -> None:
         """Options that were given stay in force for later runs."""
-        check_rates(given["audit"], 0)
+        check_rates(given["audit"], 0, given["novelty"])
         given = {name: value for name, value in given.items() if value is not None}
         self.options, self.changed = self.options | given, self.changed or bool(given)
 

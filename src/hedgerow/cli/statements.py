@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from hedgerow.cli.printing import level, percent, print_table, print_text
 from hedgerow.conformal.guarantees import Guarantee
 from hedgerow.encoding.names import listed
@@ -11,6 +13,7 @@ from hedgerow.metrics.evaluation import Evaluation
 from hedgerow.metrics.rates import ErrorRate
 from hedgerow.metrics.verdicts import Verdict
 
+_MOST_IMPORTANT = 5
 _SCHEMES = {
     "split": "held out",
     "oob": "out of bag",
@@ -41,6 +44,23 @@ def print_promises(model: ConformalForestClassifier) -> None:
     print_text()
     for sentence in promise_sentences(model):
         print_text(sentence)
+
+
+def print_importances(model: ConformalEstimator[Any]) -> None:
+    shares, schema = getattr(model, "feature_importances_", None), model.schema_
+    if shares is None or len(schema.used) < 2:
+        return
+    top = [at for at in np.argsort(-shares, kind="stable")[:_MOST_IMPORTANT].tolist() if shares[at] >= 0.005]
+    named = ", ".join(f"{schema.name(at)!r} {shares[at]:.0%}" for at in top)
+    print_text(f"Columns that matter most: {named}." if top else "No column could be told from noise on unseen rows.")
+
+
+def policy_sentences(model: ConformalForestClassifier) -> list[str]:
+    if (policy := model.fitted_.policy) is None:
+        return []
+    budget = "" if policy.budget is None else f", which reviews about {level(policy.budget)} of rows"
+    wanted = listed(model.classes_[policy.wanted].tolist())
+    return [f"Its triage policy accepts a row whose p-value for {wanted} is at most {policy.level:.4g}{budget}."]
 
 
 def proven_bound(promise: Guarantee) -> str:
@@ -87,7 +107,7 @@ def promise_sentences(model: ConformalForestClassifier) -> list[str]:
         sentences.append(
             "The model file holds the training rows, which this calibration needs: guard it as you do them."
         )
-    return sentences
+    return sentences + policy_sentences(model)
 
 
 def promised(promise: Guarantee) -> str:
@@ -195,9 +215,10 @@ def print_evaluation(evaluation: Evaluation) -> None:
     for sentence in _verdict_sentences(evaluation):
         print_text(sentence)
     if evaluation.classes[evaluation.rare_label].rows < evaluation.overall.rows:
+        auc = evaluation.auc[evaluation.rare_label]
         print_text(
             f"False alarms: {percent(evaluation.false_alarms)} of the other classes' rows have the rarest label, "
-            f"{str(evaluation.rare_label)!r}, in their set."
+            f"{str(evaluation.rare_label)!r}, in their set." + (f" Its AUC is {auc:.3f}." if auc >= 0 else "")
         )
     print_text(
         f"Sets: {percent(evaluation.single)} hold one label, {percent(evaluation.multiple)} several "

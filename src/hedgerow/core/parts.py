@@ -1,13 +1,15 @@
 """The pieces of a fitted model, and the checks that they pass when they come from a file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields
-from typing import Any, NamedTuple, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from hedgerow.core.errors import require
 from hedgerow.core.types import Array, Bools
+
+Value = TypeVar("Value")
 
 
 class Layout(NamedTuple):
@@ -56,3 +58,22 @@ def arrays_in(value: Any) -> Iterator[Array]:
             yield from arrays_in(item)
     elif isinstance(value, Part):
         yield from arrays_in([getattr(value, each.name) for each in fields(cast(Any, value))])
+
+
+class Deferred(Generic[Value]):
+    """A value that is worked out when it is first needed, or saved, or pickled. What the work needed is then let go."""
+
+    def __init__(self, work: Callable[[], Value]) -> None:
+        self._work: Callable[[], Value] = work
+
+    def value(self) -> Value:
+        found = self._work()
+        self._work = lambda: found
+        return found
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return resolved, (self.value(),)
+
+
+def resolved(value: "Value | Deferred[Value]") -> Value:
+    return value.value() if isinstance(value, Deferred) else value

@@ -16,7 +16,7 @@ class Rows:
     A category is stored as a hash of its text, so nothing learnt from other rows is in ``matrix``. ``original`` is
     the user's own table, for models that do their own encoding. ``positions`` is None for all rows. ``all_segments``
     and ``all_amounts`` have each row's segment and weight, for the whole table, if the model has those. ``all_texts``
-    has the cells of each feature that holds sentences.
+    has the cells of each feature that holds sentences, and ``all_days`` each row's date, in days since 1970.
     """
 
     matrix: Matrix
@@ -25,6 +25,7 @@ class Rows:
     positions: Ints | None = None
     all_segments: Ints | None = None
     all_amounts: Floats | None = None
+    all_days: Floats | None = None
     all_texts: Mapping[int, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -43,6 +44,10 @@ class Rows:
     def amounts(self) -> Floats | None:
         """What each row is worth, if alpha is a share of a column's total."""
         return None if self.all_amounts is None else self.all_amounts[self.places()]
+
+    @property
+    def days(self) -> Floats | None:
+        return None if self.all_days is None else self.all_days[self.places()]
 
     def texts(self, feature: int) -> list[str]:
         """The sentences in one feature. Rows that were made from numbers alone have none."""

@@ -73,6 +73,7 @@ def predict_files(
     side: str = "both",
     quantiles: Sequence[float] = (),
     above: Sequence[float] = (),
+    reasons: int | None = None,
 ) -> Iterator[pl.DataFrame]:
     """The kept columns and the results, in batches in the order of the input. No rows give one empty batch.
 
@@ -92,6 +93,8 @@ def predict_files(
         For a regressor: the bounds to give.
     quantiles, above : sequence of float
         For a regressor: levels whose quantiles to add, and limits whose chance of being exceeded to add.
+    reasons : int, optional
+        Add this many of each row's ``reasons``.
 
     Yields
     ------
@@ -104,7 +107,7 @@ def predict_files(
     >>> table = ParquetTable("claims.parquet", ReadOptions())  # doctest: +SKIP
     >>> batches = distributed.predict_files(model, table, alpha=None, keep=(), scheduler=address)  # doctest: +SKIP
     """
-    scorer = Scorer(model, Request(alpha, side, quantiles, above), table.empty, keep, for_file=True)
+    scorer = Scorer(model, Request(alpha, side, quantiles, above, reasons), table.empty, keep, for_file=True)
     partitions, so_far = table.partitions(scorer.needed), ReadState(table.empty.state.options)
     totals: dict[Hashable, HedgerowWarning] = {}
     with _connected(scheduler) as client:

@@ -78,6 +78,7 @@ def predict_frame(
     side: str = "both",
     quantiles: Sequence[float] = (),
     above: Sequence[float] = (),
+    reasons: int | None = None,
 ) -> Any:
     """Score a table partition by partition.
 
@@ -95,6 +96,8 @@ def predict_frame(
         For a regressor: the bounds to give.
     quantiles, above : sequence of float
         For a regressor: levels whose quantiles to add, and limits whose chance of being exceeded to add.
+    reasons : int, optional
+        Add this many of each row's ``reasons``.
 
     Returns
     -------
@@ -113,7 +116,9 @@ def predict_frame(
     """
     frame = _as_frame(table)
     empty = dd.utils.make_meta(frame)
-    scorer = Scorer(model, Request(alpha, side, quantiles, above), view(empty), _as_names(keep), for_file=False)
+    scorer = Scorer(
+        model, Request(alpha, side, quantiles, above, reasons), view(empty), _as_names(keep), for_file=False
+    )
     # Chosen in the graph, so that Dask reads no other column.
     used = frame[scorer.needed]
     return used.map_partitions(_score, scorer.as_task(), meta=_results(empty, scorer.kept, scorer.blank))

@@ -73,7 +73,10 @@ class Scorer:
 
     def __init__(self, model: Any, request: Request, empty: Table, keep: Any, for_file: bool) -> None:
         # Here, before any task runs, missing columns are refused and classes too small for alpha are noted.
-        self.blank, names = request.columns(model, model.fitted_.rows(empty), for_file), list(empty.native.columns)
+        self.blank, names = (
+            request.columns(model, empty, model.fitted_.rows(empty), for_file),
+            list(empty.native.columns),
+        )
         self.kept = kept_names(names, keep, self.blank)
         schema, given = model.fitted_.schema, empty.names
         wanted = schema.names and [schema.names[position] for position in schema.used]
@@ -93,6 +96,6 @@ class Scorer:
     def assess(self, frame: Any) -> Scored:
         state = ReadState(self._options, points_are_decimal=self._points_are_decimal)
         with collected_notes() as notes:
-            rows = self._model.fitted_.rows(view(frame, state)) if len(frame) else None
-            columns = self.blank if rows is None else self._request.columns(self._model, rows, self._for_file)
+            rows = self._model.fitted_.rows(table := view(frame, state)) if len(frame) else None
+            columns = self.blank if rows is None else self._request.columns(self._model, table, rows, self._for_file)
         return Scored(columns, list(notes.values()), ReadState(shown=state.shown, assumed=state.assumed))

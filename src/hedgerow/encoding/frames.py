@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.core.errors import require
+from hedgerow.core.rows import Rows
 from hedgerow.core.types import Array
 from hedgerow.encoding.cells import SCALAR_TYPES, cell_text
 from hedgerow.encoding.containers import Table, is_one_row, is_records, is_sparse, view
@@ -127,3 +128,11 @@ def _as_text(cell: Any) -> Any:
     if isinstance(cell, list):
         return list(map(str, cell))
     return None if cell is None else str(cell)
+
+
+def gathered(rows: Rows) -> Rows:
+    """A copy of some rows' features and cells, which does not keep the rest of their table alive."""
+    places = rows.places()
+    original = None if rows.original is None else take_rows(rows.original, places)
+    texts = {feature: cells[places] for feature, cells in rows.all_texts.items()}
+    return Rows(rows.matrix[places], rows.categorical, original, all_texts=texts)

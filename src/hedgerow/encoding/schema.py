@@ -1,7 +1,7 @@
 """The schema: learnt from the training table, it turns any later table into the same numeric features."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from hedgerow.core.errors import HedgerowError, UnseenCategoriesWarning, note, require, rows_from
 from hedgerow.core.rows import Rows
 from hedgerow.core.settings import MAX_COLUMNS, MAX_SPARSE_COLUMNS
-from hedgerow.core.types import Array, Bools, Ints, Matrix
+from hedgerow.core.types import Array, Bools, Floats, Ints, Matrix
 from hedgerow.encoding.cells import GAP_SPELLINGS, cell_text, quoted
 from hedgerow.encoding.column import BOOLEAN, CATEGORY, DATE, DATE_PARTS, NUMBER, UNUSED, Column
 from hedgerow.encoding.containers import Table, is_sparse, view
@@ -136,8 +136,9 @@ class Schema:
             return Rows(self.encode(X), self.categorical)
         table = self._view(X)
         if self.strict:
-            sources = self._sources(table)
-            texts = {self.feature_of(at): _texts(table.cells(sources[at])) for at in self.sentences}
+            texts = dict(
+                zip(map(self.feature_of, self.sentences), map(_texts, self.cells(table, self.sentences)), strict=True)
+            )
             return Rows(self.encode(table), self.categorical, all_texts=texts)
         matrix, own = self.encode(table), self.select(table)
         for position in self.zeroed:
@@ -163,6 +164,12 @@ class Schema:
         names = names or table.names
         return take_columns(table.native, [sources[at] for at in self.used], names and [names[at] for at in self.used])
 
+    def cells(self, X: Any, positions: Sequence[int]) -> Iterator[Cells]:
+        """The cells that a table has in some of the schema's columns."""
+        table = self._view(X)
+        sources = self._sources(table)
+        return (table.cells(sources[at]) for at in positions)
+
     def position_of(self, column: str | int) -> int:
         """The position of a column that is given by name or position."""
         return column_position(self.names, self.n_columns, column)
@@ -177,6 +184,12 @@ class Schema:
     def used(self) -> Sequence[int]:
         """The positions of the columns that are read. A later table with names may lack the others."""
         return [at for at, column in enumerate(self.columns) if column.width] if self.columns else range(self.n_columns)
+
+    def by_column(self, by_feature: Floats) -> Floats:
+        """Numbers for each feature, on the last axis, added up for each column that is used."""
+        if by_feature.shape[-1] == len(self.used):
+            return by_feature
+        return np.add.reduceat(by_feature, self.source_column.searchsorted(self.used), axis=-1)
 
     @cached_property
     def sentences(self) -> list[int]:
@@ -216,6 +229,10 @@ class Schema:
     def name(self, position: int) -> str:
         """A column's name. Unnamed columns are x0, x1 and so on, as in scikit-learn."""
         return self.names[position] if self.names else f"x{position}"
+
+    def kind_of(self, position: int) -> str:
+        """A column's kind, as people are told it."""
+        return NUMBER if not self.columns else "text" if self.columns[position].is_text else self.columns[position].kind
 
     def title(self, position: int) -> str:
         """A column as messages name it."""

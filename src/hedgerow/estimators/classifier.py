@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
 from sklearn.base import ClassifierMixin
 
 from hedgerow.conformal.guarantees import Guarantee, note_shortfalls
@@ -83,6 +84,8 @@ class ConformalForestClassifier(ClassifierMixin, ConformalEstimator[FittedClassi
         The labels that the tools look for.
     guarantees_ : dict of label to Guarantee
         What is promised for each class.
+    feature_importances_ : ndarray of shape (columns,)
+        Each input column's share of what the model knows, measured on rows that its trees did not see.
     metadata : dict of str to str
         Your own notes, which are saved with the model. ``fit`` empties them.
 
@@ -190,7 +193,7 @@ class ConformalForestClassifier(ClassifierMixin, ConformalEstimator[FittedClassi
         ndarray of shape (rows, classes)
             Small values rule a label out. The columns follow ``classes_``.
         """
-        return self.assess(X).p
+        return self.assess_rows(self.fitted_.rows(X)).p
 
     def predict_set(self, X: Any, alpha: Alpha | None = None) -> Bools:
         """The labels that cannot be ruled out for each row.
@@ -207,7 +210,7 @@ class ConformalForestClassifier(ClassifierMixin, ConformalEstimator[FittedClassi
         ndarray of bool, of shape (rows, classes)
             Whether the label's p-value is above its alpha.
         """
-        return self.assess(X, alpha).sets
+        return self.assess_rows(self.fitted_.rows(X), alpha).sets
 
     def predict(self, X: Any) -> Array:
         """The label with the largest p-value. It carries no bound: only sets do.
@@ -221,9 +224,26 @@ class ConformalForestClassifier(ClassifierMixin, ConformalEstimator[FittedClassi
         -------
         ndarray of shape (rows,)
         """
-        return self.assess(X).labels
+        return self.assess_rows(self.fitted_.rows(X)).labels
 
-    def predict_frame(self, X: Any, alpha: Alpha | None = None) -> Any:
+    def decision_function(self, X: Any) -> Floats:
+        """Numbers that rank rows, for scikit-learn's scorers and curves. They are no probabilities.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes), or (rows,) for two classes
+            The p-values, with ties broken by the scores. For two classes, the second's less the first's.
+        """
+        result = self.assess_rows(self.fitted_.rows(X))
+        ranked = result.p - 1e-9 * np.arctan(result.scores)
+        return np.asarray(ranked[:, 1] - ranked[:, 0] if ranked.shape[1] == 2 else ranked)
+
+    def predict_frame(self, X: Any, alpha: Alpha | None = None, *, sets_as_text: bool = False) -> Any:
         """All results for each row, as a table.
 
         Parameters
@@ -232,16 +252,18 @@ class ConformalForestClassifier(ClassifierMixin, ConformalEstimator[FittedClassi
             A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
         alpha : float or mapping, optional
             The share of each class that sets may miss, or ``{label: share}``. By default, the model's own.
+        sets_as_text : bool, default=False
+            Give a set as text, such as ``{fraud, ok}``, in place of a list.
 
         Returns
         -------
         frame
-            Of the kind of ``X``, with prediction, prediction_set, confidence, credibility and p_<label>.
+            Of the kind of ``X``, with prediction, prediction_set, confidence, credibility, p_<label> and novelty.
         """
-        return frame_like(X, self.assess(X, alpha).columns())
+        return frame_like(X, self.assess(X, alpha).columns(sets_as_text))
 
     def assess(self, X: Any, alpha: Alpha | None = None) -> Prediction:
-        """P-values, scores, sets and labels from one pass over the rows.
+        """P-values, scores, sets, labels and novelty from one pass over the rows.
 
         Parameters
         ----------
@@ -254,10 +276,11 @@ class ConformalForestClassifier(ClassifierMixin, ConformalEstimator[FittedClassi
         -------
         Prediction
         """
-        return self.assess_rows(self.fitted_.rows(X), alpha)
+        rows = self.fitted_.rows(X)
+        return self.with_novelty(self.assess_rows(rows, alpha), rows)
 
     def assess_rows(self, rows: Rows, alpha: Alpha | None = None) -> Prediction:
-        """The same for rows that ``fitted_.rows`` has already encoded."""
+        """The same without novelty, for rows that ``fitted_.rows`` has already encoded."""
         alphas = self.alphas(alpha)
         if alpha is not None and (alphas < self.alphas()).any():
             note_shortfalls(self.guarantees(alpha), self.smoothing)

@@ -10,6 +10,8 @@ from sklearn.pipeline import Pipeline
 from hedgerow.conformal.guarantees import Guarantee, check_delta
 from hedgerow.conformal.pvalues import Alpha
 from hedgerow.core.errors import require
+from hedgerow.core.parts import resolved
+from hedgerow.core.rows import Rows
 from hedgerow.core.settings import yes_or_no
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Floats
@@ -17,9 +19,11 @@ from hedgerow.estimators.base import TableEstimator
 from hedgerow.estimators.fitted import Fitted
 from hedgerow.estimators.fitting import Extras, fit_table
 from hedgerow.estimators.learners import Task
+from hedgerow.estimators.prediction import Intervals, Prediction
 from hedgerow.tables.atomic import FilePath
 
 State = TypeVar("State", bound=Fitted)
+Answers = TypeVar("Answers", Prediction, Intervals)
 
 
 class ConformalEstimator(TableEstimator, BaseEstimator, Generic[State]):  # type: ignore[misc]
@@ -88,6 +92,34 @@ class ConformalEstimator(TableEstimator, BaseEstimator, Generic[State]):  # type
         sample = self.fitted_.sample(X, y, groups, review_chance)
         return self.set_fitted(self.fitted_.calibrated_on(sample, False, self.alphas(), count_threads(self.n_jobs)))
 
+    def predict_novelty(self, X: Any) -> Floats:
+        """Each row's p-value for "this row is like the training rows". Of such rows, at most 1% get 0.01 or less.
+
+        The promise needs rows like the training rows, so do not rely on the answer for one with a small value.
+
+        Parameters
+        ----------
+        X : table
+            A frame, array, dict of columns or sparse matrix, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
+        fitted = replace(self.fitted_, checks_feed=False)  # Rows that break the feed are what this is asked about.
+        found = fitted.novelty_p(fitted.rows(X), count_threads(self.n_jobs))
+        require(
+            found is not None,
+            "This model cannot tell novel rows: it has only scores, dates, ids or sentences, or is from version 0.1.",
+        )
+        return cast(Floats, found)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        if self.fitted_.importances is None:
+            raise AttributeError("feature_importances_ needs a model that keeps its forest, and was fitted since 0.2")
+        return resolved(self.fitted_.importances).copy()
+
     def set_fitted(self, fitted: State) -> Self:
         """Take over a fitted state, such as a changed copy of ``fitted_``."""
         self._fitted, self.schema_, self.calibration_ = fitted, fitted.schema, fitted.calibration
@@ -143,6 +175,10 @@ class ConformalEstimator(TableEstimator, BaseEstimator, Generic[State]):  # type
         from hedgerow.modelfile import save
 
         save(self, path)
+
+    def with_novelty(self, result: Answers, rows: Rows) -> Answers:
+        """What ``assess_rows`` gave for these rows, with their novelty."""
+        return replace(result, novelty=self.fitted_.novelty_p(rows, count_threads(self.n_jobs)))
 
     def _delta(self) -> float | None:
         calibration, weighted = self.calibration_, self.fitted_.roles.weight is not None

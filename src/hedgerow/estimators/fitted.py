@@ -15,7 +15,7 @@ from hedgerow.conformal.schemes.stages import Staged
 from hedgerow.conformal.units.seen import Seen, SeenRowsError
 from hedgerow.conformal.units.weights import each_group_once, few_groups
 from hedgerow.core.errors import HedgerowError, RowsWarning, collected_notes, note, require, rows_from
-from hedgerow.core.parts import Layout, Part, expect
+from hedgerow.core.parts import Deferred, Layout, Part, expect, resolved
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.containers import Table, view
@@ -23,7 +23,9 @@ from hedgerow.encoding.feed import FEWEST_ROWS, FeedCheck
 from hedgerow.encoding.names import listed
 from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
+from hedgerow.estimators.novelty import Novelty
 from hedgerow.estimators.ordering import date_features, last_dates
+from hedgerow.estimators.records import Provenance
 from hedgerow.estimators.roles import Roles, Segments, column_of
 from hedgerow.estimators.samples import independent_rows, labelled_sample, only_new
 from hedgerow.models.precomputed import Given
@@ -51,6 +53,10 @@ class Fitted(Part):
     calibrated: Seen | None = None
     last_dates: Floats | None = None
     profile: Profile | None = None
+    provenance: Provenance | None = None
+    # Most runs never ask for these two.
+    importances: Floats | Deferred[Floats] | None = None
+    novelty: Novelty | Deferred[Novelty] | None = None
     # Follows the estimator's ``check_feed``.
     checks_feed: bool = True
     # The fitted steps of a user's pipeline, which a table passes through first.
@@ -89,7 +95,7 @@ class Fitted(Part):
         def answers(matrix: Floats) -> Floats:
             rows = replace(self.roles, weight=None).assign(Rows(matrix, self.schema.categorical), self.schema)
             with collected_notes():
-                return self._answers(rows)
+                return self._feed_answers(rows)
 
         can_ask = self.schema.strict and not self.precomputed and not self.calibration.keeps_rows
         weight = () if self.roles.weight is None else (self.roles.weight,)
@@ -142,19 +148,19 @@ class Fitted(Part):
         self._refuse_picked(sample, threads)
         return given, sample
 
-    def note_if_seen(self, sample: Sample) -> None:
-        """Say so if many of some test rows are not new. A few repeats are a part of most real tables."""
+    def rows_seen(self, sample: Sample) -> int:
+        """How many of some test rows are not new, if many are not. A few repeats are a part of most real tables."""
         try:
             with collected_notes():
                 seen = sample.class_sizes() - self.unseen(sample).class_sizes()
         except SeenRowsError as error:
             seen = sample.class_sizes() * error.rows // len(sample)
-        if seen.sum() >= 10 and (seen > np.maximum(10, sample.class_sizes() / 3)).any():
-            note(
-                RowsWarning(
-                    int(seen.sum()), "are not new to the model, or their groups are not, so the figures are too good."
-                )
-            )
+        return int(seen.sum()) * bool((seen > np.maximum(10, sample.class_sizes() / 3)).any())
+
+    def note_if_seen(self, sample: Sample) -> int:
+        if seen := self.rows_seen(sample):
+            note(RowsWarning(seen, "are not new to the model, or their groups are not, so the figures are too good."))
+        return seen
 
     def calibrated_on(self, sample: Sample, afresh: bool, alphas: Floats, threads: int) -> Self:
         """This model with more calibration rows or, ``afresh``, with these alone."""
@@ -190,6 +196,7 @@ class Fitted(Part):
             grouped=grouped if afresh else self.grouped,
             few_groups=few,
             profile=Profile.learn(self.schema, given) if afresh else self.profile,
+            novelty=self._novelty_of(sample) if afresh else self.novelty,
             calibrated=earlier.joined(seen) if earlier else seen,
             last_dates=None
             if self.last_dates is None
@@ -200,11 +207,19 @@ class Fitted(Part):
         terms = {"delta": delta, "weight": self.weight, "grouped": self.grouped, "ordered": self.ordered}
         return guarantees(self.calibration, self.segments.names, alphas, self.few_groups, **terms)
 
+    def novelty_p(self, rows: Rows, threads: int) -> Floats | None:
+        """Each row's p-value for being like the training rows, if the model can tell."""
+        return None if self.novelty is None else resolved(self.novelty).p_values(rows, threads)
+
+    def answers(self, rows: Rows, wanted: Floats, threads: int) -> Floats:
+        """What ``Calibration.effects`` explains: the prediction, or the support for the classes times ``wanted``."""
+        raise NotImplementedError
+
     def outcomes(self, y: Any) -> tuple[Ints, Floats | None]:
         """Each row's class number, which is -1 for a blank; and its target, if that is a quantity."""
         raise NotImplementedError
 
-    def _answers(self, rows: Rows) -> Floats:
+    def _feed_answers(self, rows: Rows) -> Floats:
         """Numbers whose means move by 0.2 or more with any column that the model relies on."""
         raise NotImplementedError
 
@@ -214,6 +229,9 @@ class Fitted(Part):
     def _with_outcomes(self, sample: Sample, afresh: bool) -> Self:
         """This model with whatever else it learns from new calibration rows."""
         return self
+
+    def _novelty_of(self, sample: Sample) -> Deferred[Novelty] | None:
+        return None if self.precomputed else Novelty.deferred(sample, self.schema, self.class_ratio, self.seed)
 
     @cached_property
     def _dates(self) -> list[int]:
@@ -230,6 +248,8 @@ class Fitted(Part):
 
     def _checked(self, table: Any, feed: FeedCheck | None) -> Rows:
         rows = self.schema.rows(table)
+        if self.provenance and self.provenance.dated_by is not None:
+            rows = replace(rows, all_days=rows.matrix[:, self.provenance.dated_by].copy())
         if feed is not None:
             feed.add(rows.matrix)
         elif len(rows) >= FEWEST_ROWS and (whole := self.feed_check()):
@@ -255,6 +275,12 @@ class Fitted(Part):
         self.roles.check(layout)
         if self.profile is not None:
             self.profile.check(len(layout.categorical))
+        if self.provenance is not None:
+            self.provenance.check(self.schema)
+        if self.importances is not None:
+            expect("importances", resolved(self.importances), "float64", (self.schema.n_columns,), 1.001)
+        if self.novelty is not None:
+            resolved(self.novelty).check(layout)
         require(self.steps is None, "a model file cannot hold a pipeline's steps")
         require(self.calibration.n_segments == len(self.segments), "the pools do not match the segments")
         self.calibration.check(layout)

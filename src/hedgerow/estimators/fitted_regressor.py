@@ -81,7 +81,7 @@ class FittedRegressor(Fitted):
         if np.isinf(found[:, _COLUMNS[side]]).any():
             self._note_infinite(rows, np.isinf(found[:, _COLUMNS[side]]).any(axis=1), alpha)
         segments = rows.segments if self.segments.features else None
-        return Intervals(prediction, lower, upper, found[:, 3:], alpha, side, segments, rows.amounts)
+        return Intervals(prediction, lower, upper, found[:, 3:], alpha, side, segments, rows.amounts, days=rows.days)
 
     def finished(self, bounds: Floats, prediction: Floats, side: str = "both", delta: float | None = None) -> Floats:
         """Two columns of bounds, cut to the target's limits. A two-sided interval always holds its prediction."""
@@ -153,7 +153,10 @@ class FittedRegressor(Fitted):
             why = "too few calibration rows" + (" beside their weight" if self.weight else "")
             note(RowsWarning(count, f"have an infinite interval: there are {why} for alpha={alpha:g}."))
 
-    def _answers(self, rows: Rows) -> Floats:
+    def answers(self, rows: Rows, wanted: Floats, threads: int) -> Floats:
+        return self.limits.clipped(self.estimates(rows, threads)[:, 0])
+
+    def _feed_answers(self, rows: Rows) -> Floats:
         """The bounds, in units in which a move of 0.2 is half a usual error, and costs about 4 points of coverage."""
         found = self.assess(rows, 0.32, "both", None, 1)
         with np.errstate(all="ignore"):

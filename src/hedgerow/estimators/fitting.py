@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,11 @@ from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.base import draw_seed, require_same_length
 from hedgerow.estimators.fitted import Fitted
+from hedgerow.estimators.importance import can_give_away, giveaway, importances
 from hedgerow.estimators.learners import Columns, Task, frozen_model, prepare, reads_any_input
-from hedgerow.estimators.ordering import find_order, is_dated, last_dates, table_times, times_of
+from hedgerow.estimators.novelty import Novelty
+from hedgerow.estimators.ordering import date_features, find_order, is_dated, last_dates, table_times, times_of
+from hedgerow.estimators.records import Provenance
 from hedgerow.estimators.roles import Roles, Segments, column_of, growing_weights, named_columns, number_feature
 from hedgerow.estimators.samples import independent_rows, labelled_sample, only_new, with_stamps
 from hedgerow.models.base import FrozenLearner, Learner
@@ -65,6 +69,9 @@ def fit_table(settings: Any, kind: type[Task], X: Any, y: Any, extras: Extras) -
         proven = delta is not None or scheme.name in ("split", "proven")
         few = few_groups(sample, scoring, len(roles.segments) / alphas * (not proven))
         sample = each_group_once(sample, pool_keys(sample, scoring), few > 0, random)
+    # Before any feature is hidden.
+    leaks_tested = not learner.frozen and can_give_away(sample, schema)
+    provenance = _provenance(settings, schema, given, sample, leaks_tested, seed)
     only_few = few is not None and bool(few.any()) and sample.units()[0].max() < _FEWEST_BAGGED_GROUPS
     if settings.time is not False and not (only_few and sample.times is None):
         sample, hidden = _in_time_order(sample, schema)
@@ -75,14 +82,39 @@ def fit_table(settings: Any, kind: type[Task], X: Any, y: Any, extras: Extras) -
     plan = Plan(learner, scoring, len(roles.segments), holdout, folds, delta is not None, seed, threads, only_few)
     undated = settings.time is None and sample.times is None
     trained = getattr(frozen_model(settings.forest), "seen_", None) if learner.frozen else seen
+    ratio, calibration = ratio / ratio.sum(), calibrate(scheme, plan, sample)
     shared = {
-        "schema": schema, "roles": roles, "calibration": calibrate(scheme, plan, sample), "seed": seed,
-        "class_counts": class_counts, "class_ratio": ratio / ratio.sum(),
+        "schema": schema, "roles": roles, "calibration": calibration, "seed": seed, "provenance": provenance,
+        "class_counts": class_counts, "class_ratio": ratio,
         "grouped": sample.groups is not None, "few_groups": few, "ordered": sample.times is not None,
         "trained": trained, "calibrated": seen if learner.frozen else None,
         "last_dates": last_dates(schema, given.rows) if undated else None, "profile": Profile.learn(schema, given),
     }  # fmt: skip
+    if not scores:
+        shared["importances"] = importances(plan.unseen, schema, seed)
+        shared["novelty"] = Novelty.deferred(sample, schema, ratio, seed)
     return task.fitted(sample, shared)
+
+
+def _provenance(settings: Any, schema: Schema, given: Sample, sample: Sample, tested: bool, seed: int) -> Provenance:
+    if (telling := giveaway(sample, schema, seed) if tested else None) is not None:
+        note(
+            f"Column {schema.name(telling)!r} alone all but gives the target away. If it is known only afterwards, "
+            "leave it out (--drop): the model will fail without it."
+        )
+    dates, days = date_features(schema), np.empty(0)
+    timed = [
+        at
+        for at in dates
+        if settings.time not in (None, False) and schema.source_column[at] == schema.position_of(settings.time)
+    ]
+    if (dated_by := next(iter(timed + dates), None)) is not None:
+        days = given.rows.column(dated_by)
+    ends = tuple(np.percentile(days, [0, 100]).tolist()) if len(days := days[np.isfinite(days)]) else ()
+    copies = len(given) - len(sample)
+    return Provenance(
+        date.today().isoformat(), len(given), copies, settings.time is not False, tested, telling, dated_by, ends
+    )
 
 
 def _read(

@@ -11,9 +11,12 @@ from hedgerow.conformal.pvalues import best_labels, confidence_and_credibility
 from hedgerow.core.types import Array, Bools, Floats, Ints
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _ByRow:
     """A result whose fields, but for the ``_SHARED`` ones, have an entry for each row."""
+
+    novelty: Floats | None = None
+    days: Floats | None = None
 
     _SHARED: ClassVar[tuple[str, ...]]
 
@@ -26,6 +29,9 @@ class _ByRow:
         return replace(
             parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._by_row()}
         )
+
+    def _novelty_column(self) -> dict[str, Array]:
+        return {} if self.novelty is None else {"novelty": self.novelty}
 
     def _by_row(self) -> dict[str, Any]:
         return {name: own for name, own in vars(self).items() if own is not None and name not in self._SHARED}
@@ -49,6 +55,8 @@ class Intervals(_ByRow):
         "both", "lower" or "upper".
     segments, amounts : ndarray or None
         Each row's segment number and amount, if the model has segments or a weight.
+    novelty, days : ndarray or None
+        Each row's p-value for being like the training rows, and its date in days since 1970, if the model has those.
 
     Examples
     --------
@@ -57,7 +65,7 @@ class Intervals(_ByRow):
     >>> X, y = load_diabetes(return_X_y=True)
     >>> model = ConformalForestRegressor(calibration="split", random_state=0).fit(X[:400], y[:400])
     >>> list(model.assess(X[400:]).columns())
-    ['prediction', 'lower', 'upper']
+    ['prediction', 'lower', 'upper', 'novelty']
     """
 
     prediction: Floats
@@ -77,7 +85,7 @@ class Intervals(_ByRow):
 
     def columns(self) -> dict[str, Array]:
         """The columns of ``predict_frame``."""
-        return {"prediction": self.prediction, "lower": self.lower, "upper": self.upper}
+        return {"prediction": self.prediction, "lower": self.lower, "upper": self.upper} | self._novelty_column()
 
 
 @dataclass(frozen=True)
@@ -98,6 +106,8 @@ class Prediction(_ByRow):
         The label with the largest p-value.
     segments, amounts, unsmoothed_p : ndarray or None
         Each row's segment number, amount and plain p-values, if the model has segments, a weight or smoothing.
+    novelty, days : ndarray or None
+        Each row's p-value for being like the training rows, and its date in days since 1970, if the model has those.
 
     Examples
     --------
@@ -134,9 +144,9 @@ class Prediction(_ByRow):
         _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
         distinct = [self.classes[row].tolist() for row in sets[firsts]]
         if sets_as_text:
-            shown = np.array(["{" + ", ".join(map(_in_braces, labels)) + "}" for labels in distinct], object)[kinds]
+            shown = np.array([LabelSet(labels).as_text() for labels in distinct], object)[kinds]
         else:
-            shown = np.fromiter((distinct[kind].copy() for kind in kinds.tolist()), object, len(kinds))
+            shown = np.fromiter((LabelSet(distinct[kind]) for kind in kinds.tolist()), object, len(kinds))
         confidence, credibility = confidence_and_credibility(self.p)
         leading = {
             "prediction": self.labels,
@@ -144,7 +154,21 @@ class Prediction(_ByRow):
             "confidence": confidence,
             "credibility": credibility,
         }
-        return leading | {f"p_{label}": self.p[:, place] for place, label in enumerate(self.classes)}
+        return (
+            leading
+            | {f"p_{label}": self.p[:, place] for place, label in enumerate(self.classes)}
+            | self._novelty_column()
+        )
+
+
+class LabelSet(list[Any]):
+    """A list of labels that SQLite, which has no lists, stores as text."""
+
+    def as_text(self) -> str:
+        return "{" + ", ".join(map(_in_braces, self)) + "}"
+
+    def __conform__(self, protocol: Any) -> str | None:
+        return self.as_text() if protocol.__module__ == "sqlite3" else None
 
 
 def _in_braces(label: object) -> str:

@@ -66,6 +66,8 @@ class ConformalForestRegressor(RegressorMixin, ConformalEstimator[FittedRegresso
     ----------
     guarantee_ : Guarantee
         What is promised.
+    feature_importances_ : ndarray of shape (columns,)
+        Each input column's share of what the model knows, measured on rows that its trees did not see.
     metadata : dict of str to str
         Your own notes, which are saved with the model. ``fit`` empties them.
 
@@ -173,7 +175,7 @@ class ConformalForestRegressor(RegressorMixin, ConformalEstimator[FittedRegresso
         ndarray of shape (rows, 2)
             Both ends belong to the interval.
         """
-        return self.assess(X, alpha, side).bounds
+        return self.assess_rows(self.fitted_.rows(X), alpha, side).bounds
 
     def predict_quantile(self, X: Any, q: float | Sequence[float]) -> Floats:
         """Quantiles of each row's predictive distribution.
@@ -251,7 +253,7 @@ class ConformalForestRegressor(RegressorMixin, ConformalEstimator[FittedRegresso
         Returns
         -------
         frame
-            Of the kind of ``X``, with prediction, lower and upper.
+            Of the kind of ``X``, with prediction, lower, upper and novelty.
         """
         return frame_like(X, self.assess(X, alpha, side).columns())
 
@@ -271,10 +273,11 @@ class ConformalForestRegressor(RegressorMixin, ConformalEstimator[FittedRegresso
         -------
         Intervals
         """
-        return self.assess_rows(self.fitted_.rows(X), alpha, side)
+        rows = self.fitted_.rows(X)
+        return self.with_novelty(self.assess_rows(rows, alpha, side), rows)
 
     def assess_rows(self, rows: Rows, alpha: float | None = None, side: str = "both") -> Intervals:
-        """The same for rows that ``fitted_.rows`` has already encoded."""
+        """The same without novelty, for rows that ``fitted_.rows`` has already encoded."""
         level, side = self._level(alpha), choice("side", side, SIDES)
         return self.fitted_.assess(rows, level, side, self._delta(), count_threads(self.n_jobs))
 

@@ -15,6 +15,7 @@ from hedgerow.estimators.prediction import Prediction
 from hedgerow.metrics.rates import ErrorRate, Judge, Judged, counted_rows
 from hedgerow.metrics.regression import IntervalEvaluation
 from hedgerow.metrics.sets import (
+    class_aucs,
     class_averaged_set_size,
     class_means,
     false_alarms,
@@ -74,6 +75,8 @@ class Evaluation(Judged):
         The column of whose total the errors are shares.
     grouped : bool
         Whether the errors are means over groups.
+    auc : dict of label to float
+        For each class, the chance that the model's score ranks one of its rows ahead of another class's row.
     estimate : bool
         Whether the model only aims at alpha, for some class. Its misses are then never "broken".
 
@@ -101,6 +104,7 @@ class Evaluation(Judged):
     weight: str | None = None
     grouped: bool = False
     estimate: bool = False
+    auc: dict[Any, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: Any, prediction: Prediction, codes: Ints, groups: Any = None, review_chance: Any = None) -> Self:
@@ -111,7 +115,7 @@ class Evaluation(Judged):
         if not known.all():
             prediction, codes = prediction.take(known), codes[known]
         judged, sets, rare = _ClassJudge(model, prediction, codes, units, weights), prediction.sets, rarest_class(model)
-        if weights is None and (picking := model.fitted_.picking_shown(prediction.p, codes)):
+        if weights is None and (picking := model.fitted_.picking_shown(prediction, codes)):
             note(picking)
         classes = judged.classes(np.arange(len(codes)))
         return cls(
@@ -128,6 +132,7 @@ class Evaluation(Judged):
             model.fitted_.weight,
             groups is not None,
             any(promise.estimate for promise in judged.promises),
+            dict(zip(classes, class_aucs(codes, prediction.scores, weights).tolist(), strict=True)),
         )
 
     @property
@@ -227,7 +232,8 @@ def evaluate(
     sample = model.fitted_.whole_sample(X, y, groups)
     model.fitted_.note_if_seen(sample.labelled())
     kind: Any = Evaluation if sample.targets is None else IntervalEvaluation
-    return kind.of(model, model.assess_rows(sample.rows, alpha), truth_of(sample), sample.groups, review_chance)
+    answers = model.with_novelty(model.assess_rows(sample.rows, alpha), sample.rows)
+    return kind.of(model, answers, truth_of(sample), sample.groups, review_chance)
 
 
 def truth_of(sample: Sample) -> Array:

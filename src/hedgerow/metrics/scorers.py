@@ -122,7 +122,7 @@ def interval_scorer(alpha: float | None = None) -> Scorer:
 
 def _interval_score(estimator: Any, X: Any, y: Any, alpha: float | None) -> float:
     model = as_regressor(estimator)
-    intervals, values = model.assess(X, alpha), model.fitted_.targets(y)
+    intervals, values = model.assess_rows(model.fitted_.rows(X), alpha), model.fitted_.targets(y)
     return -interval_score(values, intervals.bounds, intervals.alpha)
 
 
@@ -144,4 +144,4 @@ def _fuzziness(estimator: Any, X: Any, y: Any) -> float:
 
 def _assess(estimator: Any, X: Any, y: Any, alpha: Alpha | None) -> tuple[ConformalForestClassifier, Prediction, Ints]:
     model = as_classifier(estimator)
-    return model, model.assess(X, alpha), label_codes(model.classes_, y)
+    return model, model.assess_rows(model.fitted_.rows(X), alpha), label_codes(model.classes_, y)

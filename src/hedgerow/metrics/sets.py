@@ -235,3 +235,18 @@ def _shares(counts: Array, totals: Array) -> Floats:
 
 def weighted_mean(values: Array, weights: Floats | None = None) -> float:
     return float(np.average(values, weights=weights)) if len(values) else math.nan
+
+
+def class_aucs(codes: Ints, scores: Floats, weights: Floats | None = None) -> Floats:
+    """For each class, the chance that one of its rows has a smaller score for it than another class's row does.
+
+    Ties count half. It is NaN if there are no rows on one side.
+    """
+    weights, found = np.ones(len(codes)) if weights is None else weights, np.full(scores.shape[1], np.nan)
+    for label in np.unique(codes) if np.ptp(codes) else ():
+        own, inside = scores[:, label], codes == label
+        order = np.argsort(own[inside])
+        below, ordered = np.append(0, weights[inside][order].cumsum()), own[inside][order]
+        beaten = (below[ordered.searchsorted(own[~inside])] + below[ordered.searchsorted(own[~inside], "right")]) / 2
+        found[label] = np.average(beaten, weights=weights[~inside]) / below[-1]
+    return found

@@ -15,6 +15,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from hedgerow.core.errors import HedgerowError, require
+from hedgerow.core.parts import resolved
 from hedgerow.core.types import Array
 from hedgerow.modelfile.registry import PARTS, TAGS
 
@@ -44,6 +45,7 @@ def is_scalar(value: Any) -> bool:
 
 def encode(value: Any, arrays: dict[str, Array]) -> Any:
     """``value`` as JSON data. Its arrays are added to ``arrays``, and named in their place."""
+    value = resolved(value)
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, _PLAIN):  # An enum of numbers or text is stored as its value.

@@ -26,10 +26,13 @@ from hedgerow.estimators.fitted import Fitted
 from hedgerow.estimators.fitted_classifier import FittedClassifier
 from hedgerow.estimators.fitted_regressor import FittedRegressor
 from hedgerow.estimators.local_clusters import LocalClusters
+from hedgerow.estimators.novelty import Novelty
 from hedgerow.estimators.precomputed import Precomputed
 from hedgerow.estimators.random_forest import RandomForest
+from hedgerow.estimators.records import Policy, Provenance
 from hedgerow.estimators.roles import Roles, Segments
 from hedgerow.models.clustering import Router
+from hedgerow.models.density import Density, Terms
 from hedgerow.models.features import PlainFeatures
 from hedgerow.models.local_clusters import LocalForests
 from hedgerow.models.precomputed import GivenEstimates, GivenScores
@@ -62,6 +65,11 @@ PARTS: dict[str, type] = {
     "roles": Roles,
     "segments": Segments,
     "seen": Seen,
+    "provenance": Provenance,
+    "policy": Policy,
+    "novelty": Novelty,
+    "density": Density,
+    "terms": Terms,
     # Calibration
     "scoring": Scoring,
     "residual scoring": ResidualScoring,

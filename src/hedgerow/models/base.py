@@ -1,16 +1,26 @@
 """What calibration asks of a fitted model, and of whatever fits one."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from hedgerow.core.errors import HedgerowError
 from hedgerow.core.parts import Layout, Part
 from hedgerow.core.rows import Rows, Sample
-from hedgerow.core.types import Array, Floats, Ints
+from hedgerow.core.types import Array, Bools, Floats, Ints
+
+
+class Effects(NamedTuple):
+    """How far each feature moved each row's answer, and the answer before any did."""
+
+    by_feature: Floats
+    baseline: Floats
 
 
 class Predictor(Part):
-    """A fitted model that gives evidence about rows."""
+    """A fitted model that gives evidence about rows. One that ``explains`` itself has ``effects``."""
 
     brings_threads = False
+    explains = False
 
     def shares(self, rows: Rows, hard: bool) -> Floats:
         """For each row and class, the mean leaf share or, if ``hard``, the share of trees that vote for it."""
@@ -19,6 +29,13 @@ class Predictor(Part):
     def estimates(self, rows: Rows) -> Floats:
         """For each row, a regressor's prediction, and how far below and above it the value may well lie."""
         raise NotImplementedError
+
+    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None) -> Effects:
+        """The effects on the prediction or, for classes, on the shares times ``wanted``.
+
+        A forest uses only the bags that ``counted[bag, row]`` marks, if that is given.
+        """
+        raise HedgerowError("Reasons come from hedgerow's own trees, and this model has others, or preprocesses.")
 
     def leaves(self, rows: Rows) -> Array:
         """For each row and tree, the id of its leaf, as uint32."""

@@ -10,8 +10,8 @@ from hedgerow.core.errors import require
 from hedgerow.core.parts import Layout
 from hedgerow.core.rows import Rows, Sample, members
 from hedgerow.core.threads import run_each
-from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.base import Learner, Predictor
+from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.models.base import Effects, Learner, Predictor
 from hedgerow.models.clustering import Clustering, Router
 from hedgerow.models.trees.forest import Trees
 from hedgerow.models.trees.learners import BreimanLearner
@@ -40,11 +40,20 @@ class LocalForests(Predictor):
     router: Router
     forests: tuple[Trees, ...]
 
+    explains = True
+
     def shares(self, rows: Rows, hard: bool) -> Floats:
         shares = np.empty((len(rows), self.forests[0].values.shape[1]))
         for region, inside in self._by_region(rows):
             shares[inside] = self.forests[region].shares(rows.take(inside), hard)
         return shares
+
+    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None) -> Effects:
+        """Each region's forest has its own baseline."""
+        found = Effects(np.empty((len(rows), len(rows.categorical))), np.empty(len(rows)))
+        for region, inside in self._by_region(rows):
+            found.by_feature[inside], found.baseline[inside] = self.forests[region].effects(rows.take(inside), wanted)
+        return found
 
     def leaves(self, rows: Rows) -> Array:
         leaves = np.empty((len(rows), self.forests[0].voters), np.uint32)

@@ -9,8 +9,8 @@ from hedgerow.core.errors import require
 from hedgerow.core.parts import Layout, expect, expect_runs, run_starts
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.threads import cut_evenly
-from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.base import Learner, Predictor
+from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.models.base import Effects, Learner, Predictor
 
 _MOST_TREES, _BLOCK = 128, 2048
 # Neighbours that all agree prove no certainty, so every spread gets this share of the usual one.
@@ -47,6 +47,13 @@ class SimilarRows(Predictor):
                 spread = np.sqrt((np.square(side).sum(axis=1) + within) / len(self.trees))
                 estimates[block, column] = (spread + self.floor) * self.unit
         return estimates
+
+    @property
+    def explains(self) -> bool:  # type: ignore[override]
+        return self.inner.explains
+
+    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None) -> Effects:
+        return self.inner.effects(rows, wanted, counted)
 
     def leaves(self, rows: Rows) -> Array:
         return self.inner.leaves(rows)

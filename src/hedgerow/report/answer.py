@@ -10,6 +10,8 @@ from hedgerow.metrics.regression import IntervalEvaluation
 from hedgerow.metrics.verdicts import Verdict
 
 _MOST_NAMED = 6
+# A model is of little use beyond this share of false alarms, or of the width that needs no model.
+_POOR, _POOR_WIDTH = 0.5, 0.9
 
 # For each verdict, the worst first: its tone, its headline, and what it means.
 _WORDS = {
@@ -65,7 +67,7 @@ class Answer:
     always_in: list[Any]
 
     @classmethod
-    def of(cls, evaluation: Evaluation, promises: dict[Any, Guarantee], smoothing: bool) -> Self:
+    def of(cls, evaluation: Evaluation, promises: dict[Any, Guarantee], smoothing: bool, wanted: Any) -> Self:
         given: dict[Verdict, list[Any]] = {}
         for label, result in evaluation.classes.items():
             given.setdefault(result.verdict, []).append(label)
@@ -86,18 +88,18 @@ class Answer:
                 cautions.append(_WORDS[Verdict.ABOVE_ALPHA][1].format(named(given[Verdict.ABOVE_ALPHA])) + ", too.")
         if Verdict.NO_ROWS in given:
             cautions.append(f"There were no rows of {named(given[Verdict.NO_ROWS])} to check.")
-        short = [label for label, own in promises.items() if own.calibration_rows < own.rows_needed and not smoothing]
+        short = always_in(promises, smoothing)
         if short:
             cautions.append(
                 f"The model has too few examples of {named(short)} ever to rule {'it' if len(short) == 1 else 'them'} "
                 f"out, which adds to the review work. It needs {max(promises[label].rows_needed for label in short):,} "
                 f"calibration {promises[short[0]].unit} in a class."
             )
-        useless = "" if evaluation.single else "no row got a clear answer"
-        return cls(*_opening(evaluation, verdict, subject, _allowance(evaluation), useless), cautions, short)
+        cost = _cost_of_sets(evaluation, wanted)
+        return cls(*_opening(evaluation, verdict, subject, _allowance(evaluation), cost), cautions, short)
 
     @classmethod
-    def of_intervals(cls, evaluation: IntervalEvaluation, promise: Guarantee) -> Self:
+    def of_intervals(cls, evaluation: IntervalEvaluation, promise: Guarantee, baseline: float) -> Self:
         overall, verdict = evaluation.overall, next(verdict for verdict in _WORDS if verdict in evaluation.verdicts)
         names = [name for name, own in evaluation.segments.items() if own.verdict == verdict]
         subject = "these rows" if overall.verdict == verdict else _segments(names)
@@ -114,18 +116,47 @@ class Answer:
             if verdict == Verdict.KEPT and own.rows < overall.rows and own.interval[0] > 1.25 * overall.alpha:
                 cautions.append(f"The promise is for all rows together: the {name} intervals missed {own.error:.1%}.")
         allowance = f"{overall.alpha * 100:.4g}% of {_unit(evaluation)}all rows"
-        useless = "every interval is infinite" if overall.infinite == 1 else ""
-        return cls(*_opening(evaluation, verdict, subject, allowance, useless), cautions, [])
+        cost = _cost_of_intervals(overall.median_width, overall.infinite, baseline)
+        return cls(*_opening(evaluation, verdict, subject, allowance, cost), cautions, [])
+
+
+def always_in(promises: dict[Any, Guarantee], smoothing: bool) -> list[Any]:
+    return [label for label, own in promises.items() if own.calibration_rows < own.rows_needed and not smoothing]
+
+
+def _cost_of_sets(evaluation: Evaluation, wanted: Any) -> tuple[str, bool]:
+    """What the promise costs, worded to end the headline, and whether that leaves the model of little use."""
+    classes, alarms = len(evaluation.classes), evaluation.classes[wanted].false_alarms
+    if not evaluation.single:
+        return "but no row got a clear answer", True
+    if classes > 2 or not alarms >= 0:
+        poor = evaluation.mean_set_size > 1 + _POOR * (classes - 1)
+        return f"{'but' if poor else 'and'} a row keeps {evaluation.mean_set_size:.1f} labels on average", poor
+    share = f"{alarms:.0%}" if alarms >= 0.1 else f"{alarms:.1%}"
+    return (
+        (f"but {share} of the other rows were false alarms", True)
+        if alarms > _POOR
+        else (f"with {share} false alarms", False)
+    )
+
+
+def _cost_of_intervals(width: float, infinite: float, baseline: float) -> tuple[str, bool]:
+    """The same, beside the ``baseline`` width that needs no model."""
+    if infinite >= 0.5:
+        return f"but {'every interval is' if infinite == 1 else 'most intervals are'} infinite", True
+    if width > _POOR_WIDTH * baseline:
+        return "but a typical interval is about as wide as without a model, or wider", True
+    return f"with intervals {width / (baseline or 1):.0%} as wide as without a model", False
 
 
 def _opening(
-    evaluation: Evaluation | IntervalEvaluation, verdict: Verdict, subject: str, allowance: str, useless: str
+    evaluation: Evaluation | IntervalEvaluation, verdict: Verdict, subject: str, allowance: str, cost: tuple[str, bool]
 ) -> tuple[str, str, str]:
-    """The tone, the headline and the meaning. ``useless`` says why a kept promise is worth nothing, if it is."""
+    """The tone, the headline and the meaning. A kept promise is good news only at a fair ``cost``."""
     tone, headline, meaning = (_WORDS | (_ESTIMATE_WORDS if evaluation.estimate else {}))[verdict]
     headline = headline.format(subject)
-    if verdict == Verdict.KEPT and useless:
-        tone, headline = "doubtful", f"{headline}, but {useless}"
+    if verdict == Verdict.KEPT:
+        tone, headline = "doubtful" if cost[1] else tone, f"{headline}, {cost[0]}"
     if verdict != Verdict.NO_PROMISE:
         aim = "has no bound, and aims to miss" if evaluation.estimate else "should miss at most"
         once = ", with each group counting once" if evaluation.grouped else ""

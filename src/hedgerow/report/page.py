@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +13,10 @@ from matplotlib.axes import Axes
 
 import hedgerow
 from hedgerow.analysis.labelling import least_credible
-from hedgerow.core.errors import require
-from hedgerow.core.types import Ints
+from hedgerow.core.errors import collected_notes, require
+from hedgerow.core.types import Floats, Ints
 from hedgerow.core.wording import quantity
+from hedgerow.encoding.frames import take_rows
 from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.conformal import as_model
 from hedgerow.estimators.prediction import Intervals, Prediction
@@ -23,12 +25,14 @@ from hedgerow.metrics.evaluation import Evaluation
 from hedgerow.metrics.rates import ErrorRate
 from hedgerow.metrics.regression import IntervalEvaluation, as_regressor
 from hedgerow.report import interval_plots, plots
-from hedgerow.report.answer import Answer, named
+from hedgerow.report.answer import Answer, always_in, named
+from hedgerow.report.review import checks_of, columns_of, facts_of, periods_of
 from hedgerow.report.style import save_plot
 from hedgerow.report.workload import Workload
 from hedgerow.tables.atomic import FilePath, whole_file
 
 _LISTED_ROWS = 10
+_LEVELS = (0.2, 0.1, 0.05, 0.02, 0.01)
 _BUDGETS = (0.01, 0.05, 0.1, 0.25, 0.5)
 
 
@@ -43,6 +47,9 @@ def write_report(
     groups: Any = None,
     review_chance: Any = None,
     other_levels: Sequence[Intervals] = (),
+    facts: Iterable[tuple[str, str]] = (),
+    seen_rows: int | None = None,
+    positions: Any = None,
 ) -> None:
     """Write one HTML page about a model's results on labelled rows that it has not seen.
 
@@ -65,6 +72,12 @@ def write_report(
         Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
     other_levels : sequence of Intervals
         For a regressor: ``assess`` of the same rows at other alphas, for a table of what a stricter limit costs.
+    facts : iterable of (str, str)
+        Lines to add to those about the model and its data, such as ``("Tested on", "claims-2025.csv")``.
+    seen_rows : int, optional
+        How many of the rows the model has seen, if that was checked.
+    positions : array-like of shape (rows,), optional
+        Where the rows stand in their table, if they are only some of it.
 
     Examples
     --------
@@ -74,16 +87,36 @@ def write_report(
     >>> write_report(model, model.assess(X[400:]), label_codes(model.classes_, y[400:]), "report.html")
     """
     model, by_rows = as_model(model), groups is None and review_chance is None
+    kind: Any
     if isinstance(model, ConformalForestClassifier):
         require(isinstance(prediction, Prediction), "give the result of the model's assess as the prediction")
         require(not other_levels, "other_levels is for a regressor: a classifier's page shows all levels as it is")
-        name, content = "page.html", _on_sets(model, prediction, np.asarray(codes), groups, review_chance)
+        name, kind, truth = "page.html", Evaluation, np.asarray(codes)
+        known = np.flatnonzero(truth != -1)
     else:
         require(isinstance(prediction, Intervals), "give the result of the model's assess as the prediction")
-        name, content = (
-            "intervals.html",
-            _on_intervals(as_regressor(model), [prediction, *other_levels], codes, groups, review_chance),
-        )
+        name, kind, truth = "intervals.html", IntervalEvaluation, as_regressor(model).fitted_.targets(codes)
+        known = np.flatnonzero(~np.isnan(truth))
+    evaluation = kind.of(model, prediction, truth, groups, review_chance)
+    numbers = 1 + (np.arange(len(truth)) if positions is None else np.asarray(positions))
+
+    def evaluate(rows: Ints, answers: Any = prediction) -> Any:
+        own = (each if each is None or np.isscalar(each) else take_rows(each, rows) for each in (groups, review_chance))
+        with collected_notes():  # The whole has given them.
+            return kind.of(model, answers.take(rows), truth[rows], *own)
+
+    if isinstance(model, ConformalForestClassifier):
+        levels = {alpha: evaluate(known, replace(prediction, alphas=model.alphas(alpha))) for alpha in _LEVELS}
+        content = _on_sets(model, evaluation, prediction.take(known), truth[known], numbers[known]) | {"levels": levels}
+    else:
+        others = [evaluate(known, each) for each in other_levels]
+        content = _on_intervals(as_regressor(model), [evaluation, *others], prediction, truth, numbers)
+    content |= {
+        "facts": facts_of(model, prediction, facts),
+        "columns": columns_of(model),
+        "checks": checks_of(model, prediction, len(truth), seen_rows),
+        "periods": periods_of(prediction.days, numbers, known, evaluate),
+    }
     write_page(name, path, inputs, title=title, by_rows=by_rows, **content)
 
 
@@ -95,14 +128,11 @@ def write_page(name: str, path: FilePath, inputs: Iterable[FilePath], **content:
 
 
 def _on_sets(
-    model: ConformalForestClassifier, prediction: Prediction, codes: Ints, groups: Any, review_chance: Any
+    model: ConformalForestClassifier, evaluation: Evaluation, prediction: Prediction, codes: Ints, numbers: Ints
 ) -> dict[str, Any]:
-    evaluation = Evaluation.of(model, prediction, codes, groups, review_chance)
-    numbers = np.flatnonzero(codes >= 0)
-    prediction, codes = prediction.take(numbers), codes[numbers]
     promises = model.guarantees(dict(zip(model.classes_.tolist(), prediction.alphas.tolist(), strict=True)))
-    answer = Answer.of(evaluation, promises, model.smoothing)
-    wanted = _cases(model, answer.always_in)
+    wanted = _cases(model, always_in(promises, model.smoothing))
+    answer = Answer.of(evaluation, promises, model.smoothing, wanted[0])
     workload = Workload.of(prediction, codes, wanted)
     figures = {
         "calibration": inline_plot(lambda ax: plots.plot_calibration(prediction, codes, ax)),
@@ -125,10 +155,14 @@ def _on_sets(
 
 
 def _on_intervals(
-    model: ConformalForestRegressor, levels: list[Intervals], y: Any, groups: Any, review_chance: Any
+    model: ConformalForestRegressor,
+    levels: list[IntervalEvaluation],
+    intervals: Intervals,
+    values: Floats,
+    numbers: Ints,
 ) -> dict[str, Any]:
-    intervals, values = levels[0], model.fitted_.targets(y)
-    evaluation, *others = (IntervalEvaluation.of(model, each, values, groups, review_chance) for each in levels)
+    evaluation, *others = levels
+    baseline = float(np.ptp(np.nanquantile(values, [intervals.alpha / 2, 1 - intervals.alpha / 2])))
     promises, overall = model.guarantees(intervals.alpha), evaluation.overall
     drawings = {
         "intervals": partial(interval_plots.plot_intervals, intervals, values),
@@ -143,13 +177,13 @@ def _on_intervals(
     return {
         "evaluation": evaluation,
         "promises": promises,
-        "answer": Answer.of_intervals(evaluation, *promises.values()),
+        "answer": Answer.of_intervals(evaluation, next(iter(promises.values())), baseline),
         "target": model.metadata.get("target"),
         "scale": _scale([overall, *evaluation.segments.values()]),
-        "baseline": np.ptp(np.nanquantile(values, [intervals.alpha / 2, 1 - intervals.alpha / 2])),
+        "baseline": baseline,
         "figures": {name: inline_plot(draw) for name, draw in drawings.items() if overall.infinite < 1},
         "levels": [by_alpha[alpha] for alpha in sorted(by_alpha, reverse=True)],
-        "furthest": [{"number": row + 1} | {name: own[row] for name, own in columns.items()} for row in furthest],
+        "furthest": [{"number": numbers[row]} | {name: own[row] for name, own in columns.items()} for row in furthest],
     }
 
 
@@ -198,7 +232,7 @@ def _oddest(prediction: Prediction, codes: Ints, numbers: Ints) -> list[dict[str
     rows = least_credible(prediction, _LISTED_ROWS)
     few = prediction.take(rows)
     return [
-        {"number": numbers[row] + 1, "truth": prediction.classes[codes[row]], "best": best, "credibility": p.max()}
+        {"number": numbers[row], "truth": prediction.classes[codes[row]], "best": best, "credibility": p.max()}
         for row, best, p in zip(rows, few.labels, few.p, strict=True)
         if p.max() < 1
     ]

@@ -146,7 +146,7 @@ class Tracker:
         ndarray of bool, (rows, classes)
         """
         as_classifier(self._model)
-        return np.asarray(self.assess(X, ids).sets)
+        return np.asarray(self._assess(X, ids)[0].sets)
 
     def predict_interval(self, X: Any, ids: Any) -> Floats:
         """The same for a regressor. While too many values have been missed, intervals are infinite.
@@ -156,7 +156,7 @@ class Tracker:
         ndarray, (rows, 2)
         """
         as_regressor(self._model)
-        return np.asarray(self.assess(X, ids).bounds)
+        return np.asarray(self._assess(X, ids)[0].bounds)
 
     def predict_frame(self, X: Any, ids: Any) -> Any:
         """The same as either, with the columns of the model's ``predict_frame``.
@@ -175,10 +175,17 @@ class Tracker:
         -------
         Prediction or Intervals
         """
-        return self._assess(X, ids)[0]
+        return self._assess(X, ids, with_novelty=True)[0]
 
     def triage(
-        self, X: Any, ids: Any, *, audit: float | None = None, wanted: Any = None, false_flags: float = 0.01
+        self,
+        X: Any,
+        ids: Any,
+        *,
+        audit: float | None = None,
+        wanted: Any = None,
+        false_flags: float | None = None,
+        novelty: float | None = None,
     ) -> Triage:
         """Accept, review or flag each row by its tracked set, and remember its chance of review.
 
@@ -189,17 +196,18 @@ class Tracker:
         audit : float, optional
             The chance that an accepted row is reviewed all the same. Give it if only reviewed and flagged rows get
             labels. Labels of the other accepted rows are then not counted.
-        wanted, false_flags
+        wanted, false_flags, novelty
             As for ``hedgerow.triage``.
 
         Returns
         -------
         Triage
         """
-        target, (audit, false_flags) = Wanted.of(as_classifier(self._model), wanted), check_rates(audit, false_flags)
-        prediction, keys = self._assess(X, ids)
+        target = Wanted.of(as_classifier(self._model), wanted)
+        audit, false_flags, novelty = check_rates(audit, false_flags, novelty)
+        prediction, keys = self._assess(X, ids, with_novelty=True)
         # A key is a salted hash of the id, so it is a fair draw, and a second run repeats it.
-        result = tracked_triage(target, prediction, false_flags, audit, np.array(keys, np.uint64) / 2.0**64)
+        result = tracked_triage(target, prediction, false_flags, novelty, audit, np.array(keys, np.uint64) / 2.0**64)
         if result.review_chance is not None:
             with _books:
                 self._state.ledger.audit(keys, result.review_chance, result.decisions != "accept")
@@ -303,7 +311,7 @@ class Tracker:
         if not self._answering.expects(values):
             self._expect_labels(self._model.fitted_.classes)
 
-    def _assess(self, X: Any, ids: Any) -> tuple[Any, list[int]]:
+    def _assess(self, X: Any, ids: Any, with_novelty: bool = False) -> tuple[Any, list[int]]:
         model, ids = self._model, id_list(ids)
         rows, keys = model.fitted_.rows(X), id_keys(ids, self._state.salt)
         require_same_length(len(rows), ids=ids)
@@ -313,7 +321,10 @@ class Tracker:
         prediction, checks = model.assess_rows(rows), checksums(rows, self._layout)
         with _books:
             # Another thread may have replaced the model meanwhile.
-            return (self._answer(prediction, keys, checks), keys) if model is self._model else self._assess(X, ids)
+            if model is not self._model:
+                return self._assess(X, ids, with_novelty)
+            prediction = self._answer(prediction, keys, checks)
+        return model.with_novelty(prediction, rows) if with_novelty else prediction, keys
 
     def _adopt(self, model: ConformalEstimator[Any], same_scores: bool) -> None:
         state, fitted, alphas = self._state, model.fitted_, model.alphas()

@@ -166,7 +166,7 @@ class _History:
     def assess(self, model: ConformalEstimator[Any], start: int, stop: int) -> Any:
         rows = self.order[start:stop]
         with _naming(rows, f"Scoring the {len(rows):,} rows after the first {start:,}"), collected_notes():
-            return model.assess(take_rows(self.X, rows))
+            return model.assess_rows(model.fitted_.rows(take_rows(self.X, rows)))
 
     def laid_out(self, prediction: Prediction | Intervals) -> Array:
         """The bounds, or the sets with a column for every class of the history, of which a model may lack some."""

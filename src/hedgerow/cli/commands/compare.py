@@ -37,9 +37,9 @@ class ComparedModels(ModelOptions):
     calibration: Annotated[
         str, Option(metavar="NAME", help="split, auto, proven, oob, cross, transductive or local.")
     ] = "split"
-    conditional: Annotated[str, Option(metavar="POOL", help="marginal: one bound in all; class: one for each.")] = (
-        "marginal"
-    )
+    conditional: Annotated[
+        str, Option(metavar="POOL", help="class: a bound for each; marginal: one in all, as in the papers.")
+    ] = "class"
     forest: Annotated[str, Option(metavar="NAME", help="breiman, balanced, local-clusters or default.")] = "breiman"
 
     def levels(self) -> list[float]:

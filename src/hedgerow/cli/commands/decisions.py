@@ -4,8 +4,10 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from hedgerow.cli.options import NEEDS_ATTENTION, Inputs, Keep, Output
+from hedgerow.cli.options import NEEDS_ATTENTION, Inputs, Keep, Output, Reasons
 from hedgerow.cli.printing import print_note
+from hedgerow.core.errors import require
+from hedgerow.tables.atomic import refuse_overwrite
 
 WantedLabels = Annotated[
     list[str] | None,
@@ -13,6 +15,9 @@ WantedLabels = Annotated[
 ]
 Audit = Annotated[
     float | None, Option(metavar="SHARE", help="Also review this share of the accepted rows, drawn at random.")
+]
+Novelty = Annotated[
+    float | None, Option(metavar="P", help="Never accept a row whose novelty is at most this: 0.01; 0 turns that off.")
 ]
 
 
@@ -23,10 +28,15 @@ def triage(
         float | None, Option(metavar="SHARE", help="The share of a wanted class that may be accepted.")
     ] = None,
     false_flags: Annotated[
-        float, Option(metavar="SHARE", help="The share of another class that may be flagged; 0 flags nothing.")
-    ] = 0.01,
+        float | None, Option(metavar="SHARE", help="The share of another class that may be flagged: 0.01; 0 is none.")
+    ] = None,
+    novelty: Novelty = None,
     audit: Audit = None,
     wanted: WantedLabels = None,
+    reasons: Reasons = None,
+    policy: Annotated[
+        str | None, Option(metavar="MODEL", help="Write the model here with this level fixed, to decide single rows.")
+    ] = None,
     output: Output = None,
     keep: Keep = None,
     inputs: Inputs,
@@ -34,17 +44,25 @@ def triage(
     """Accept, review or flag each row, within a review budget.
 
     With --budget, it states the miss rate that the budget buys. With --miss-rate too, it keeps the miss rate, and exits
-    with status 3 if that takes more than the budget.
+    with status 3 if that takes more than the budget. With neither, it follows the model's policy, or else its alpha.
     """
-    from hedgerow.analysis.triage import triage
+    from hedgerow.analysis.triage import fix_policy, triage
 
-    job = inputs.open(output)
-    table = job.score(keep or ())
-    rates = {"budget": budget, "miss_rate": miss_rate, "audit": audit}
-    result = triage(job.model, table.prediction, wanted=wanted or None, false_flags=false_flags, **rates)
-    job.write(table.kept, result.columns())
+    require(policy != "-", "A model cannot go to standard output: give --policy a file name.")
+    if policy is not None:
+        refuse_overwrite(policy, [inputs.data])
+    job = inputs.open(output, policy)
+    table = job.score(keep or (), reasons, wanted or None)
+    rates = {"budget": budget, "miss_rate": miss_rate, "audit": audit, "false_flags": false_flags, "novelty": novelty}
+    result = triage(job.model, table.prediction, wanted=wanted or None, **rates)
+    job.write(table.kept, result.columns() | table.reasons.to_dict())
     for line in str(result).splitlines():
         print_note(line)
+    if policy is not None and result.within_budget:
+        job.save(fix_policy(job.model, result), policy)
+        print_note(
+            f"Wrote {policy}. It accepts a row whose p_wanted is at most {result.level:.4g}, unless it is novel."
+        )
     if not result.within_budget:
         raise Exit(NEEDS_ATTENTION)
 
@@ -53,6 +71,7 @@ def shortlist(
     *,
     fdr: Annotated[float, Option(metavar="SHARE", help="The share of the list that may be wrong, on average.")] = 0.1,
     wanted: WantedLabels = None,
+    reasons: Reasons = None,
     output: Output = None,
     keep: Keep = None,
     inputs: Inputs,
@@ -63,9 +82,13 @@ def shortlist(
 
     job = inputs.open(output)
     job.model = as_classifier(job.model, by_rows=True)
-    table = job.score(keep or ())
+    table = job.score(keep or (), reasons, wanted or None)
     result = shortlist(job.model, table.prediction, fdr=fdr, wanted=wanted or None)
-    job.write(table.kept, result.columns(), result.positions)
+    job.write(
+        table.kept,
+        result.columns() | {name: own[result.positions] for name, own in table.reasons.to_dict().items()},
+        result.positions,
+    )
     print_note(str(result))
 
 

@@ -8,16 +8,15 @@ from hedgerow.cli.printing import print_json, print_table, print_text
 def info(model_path: ModelPath, as_json: Json = False) -> None:
     """Show a model's settings, columns and promises."""
     from hedgerow.cli.kinds import kind_of
+    from hedgerow.cli.statements import print_importances
     from hedgerow.modelfile import load_with_version
 
     model, version = load_with_version(model_path)
     # The number of threads belongs to a run, not to the model.
     settings = {name: _plain(value) for name, value in model.get_params(deep=False).items() if name != "n_jobs"}
     kind, schema = kind_of(model), model.fitted_.schema
-    columns = {
-        schema.name(position): "text" if column.is_text else column.kind
-        for position, column in enumerate(schema.every_column)
-    }
+    columns = {schema.name(position): schema.kind_of(position) for position in range(schema.n_columns)}
+    shares, record = getattr(model, "feature_importances_", None), model.fitted_.provenance
     if as_json:
         classes = zip(model.guarantees().items(), model.fitted_.class_counts.tolist(), strict=True)
         print_json(
@@ -27,18 +26,28 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
                 "metadata": model.metadata,
                 "settings": settings,
                 "columns": columns,
+                "importances": None if shares is None else dict(zip(columns, shares.tolist(), strict=True)),
+                "fitted_on": record and record.fitted_on,
                 **kind.as_json({label: {"rows": rows} | asdict(promise) for (label, promise), rows in classes}),
                 "holds_training_rows": model.calibration_.keeps_rows,
                 "promises": kind.promise_sentences(model),
             }
         )
         return
-    shown = {"format version": version, "task": kind.task} | settings | {"forest": settings["forest"] or "default"}
+    shown = (
+        {"format version": version, "task": kind.task, "fitted on": record and record.fitted_on}
+        | settings
+        | {"forest": settings["forest"] or "default"}
+    )
     print_table(
         ("setting", "value"), [(name, _text(value)) for name, value in (*shown.items(), *model.metadata.items())]
     )
     print_text()
     print_table(("column", "type"), columns.items())
+    print_text()
+    print_importances(model)
+    if record and record.giveaway is not None:
+        print_text(f"Column {schema.name(record.giveaway)!r} alone all but gives the target away.")
     print_text()
     kind.print_promises(model)
 

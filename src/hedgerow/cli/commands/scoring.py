@@ -13,7 +13,10 @@ from hedgerow.cli.options import (
     KnownTarget,
     Output,
     Prevalence,
+    Reasons,
+    Report,
     Scheduler,
+    Strict,
     parse_prevalence,
 )
 from hedgerow.cli.printing import print_json
@@ -34,6 +37,7 @@ def predict(
     above: Annotated[
         list[float] | None, Option(metavar="LIMIT", help="For a quantity: add the chance of exceeding it. Repeatable.")
     ] = None,
+    reasons: Reasons = None,
     keep: Keep = None,
     scheduler: Scheduler = None,
     inputs: Inputs,
@@ -42,16 +46,17 @@ def predict(
     from hedgerow.analysis.results import Request
 
     job = inputs.open(output)
-    request = Request(job.kind.alpha(job.model, alpha), side, quantile or (), above or ())
+    request = Request(job.kind.alpha(job.model, alpha), side, quantile or (), above or (), reasons)
     if scheduler is None:
-        job.stream(lambda rows: request.columns(job.model, rows, for_file=True), keep)
+        job.stream(lambda table, rows: request.columns(job.model, table, rows, for_file=True), keep)
         return
     from hedgerow.distributed import predict_files
     from hedgerow.distributed.parquet import ParquetTable
     from hedgerow.tables.writing import write_batches
 
     table = ParquetTable(job.data, job.options)
-    write_batches(predict_files(job.model, table, keep=keep or (), scheduler=scheduler, **vars(request)), output)
+    asked = {name: own for name, own in vars(request).items() if name != "decides"}
+    write_batches(predict_files(job.model, table, keep=keep or (), scheduler=scheduler, **asked), output)
 
 
 def evaluate(
@@ -59,8 +64,8 @@ def evaluate(
     target: KnownTarget = None,
     alpha: Alphas = None,
     as_json: Json = False,
-    report: Annotated[str | None, Option(metavar="PAGE.html", help="Also write a page with plots.")] = None,
-    strict: Annotated[bool, Option("--strict", help="Exit with status 3 if more is missed than alpha allows.")] = False,
+    report: Report = None,
+    strict: Strict = False,
     inputs: Inputs,
 ) -> None:
     """Check a model's promises on labelled rows that it has not seen."""
@@ -68,12 +73,27 @@ def evaluate(
     job = inputs.open()
     model, kind = job.model, job.kind
     levels = [kind.alpha(model, alpha), *(kind.other_levels if report else ())]
-    (answers, *others), truth, groups, chances = job.test(target, levels)
+    (answers, *others), truth, groups, chances, seen = job.test(target, levels)
     evaluation = kind.evaluation.of(model, answers, truth, groups, chances)
     if report is not None:
+        from hedgerow.cli.jobs import file_name
         from hedgerow.report.page import write_report
 
-        write_report(model, answers, truth, report, groups=groups, review_chance=chances, other_levels=others)
+        facts = [
+            ("Model file", file_name(inputs.model_path)),
+            ("Tested on", f"{len(truth):,} rows of {file_name(inputs.data)}"),
+        ]
+        write_report(
+            model,
+            answers,
+            truth,
+            report,
+            groups=groups,
+            review_chance=chances,
+            other_levels=others,
+            facts=facts,
+            seen_rows=seen,
+        )
     if as_json:
         print_json(evaluation.to_dict())
     else:
@@ -103,4 +123,5 @@ def probabilities(
     as_classifier(job.model)
     known = job.labelled(labelled, target, calibrates=True) if labelled else None
     X, y, chances = (known.X, known.y, known.review_chance) if known else (None, None, None)
-    job.stream(Probabilities.calibrate(job.model, X, y, prevalence=shares, review_chance=chances).columns, keep)
+    calibrated = Probabilities.calibrate(job.model, X, y, prevalence=shares, review_chance=chances)
+    job.stream(lambda _, rows: calibrated.columns(rows), keep)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from hedgerow.cli.commands.decisions import Audit, WantedLabels
+from hedgerow.cli.commands.decisions import Audit, Novelty, WantedLabels
 from hedgerow.cli.model_options import ModelOptions
 from hedgerow.cli.options import (
     NEEDS_ATTENTION,
@@ -91,6 +91,7 @@ def track(
     id_column: Annotated[str | None, Option("--id", metavar="COL", help="The column that names each row.")] = None,
     audit: Audit = None,
     wanted: WantedLabels = None,
+    novelty: Novelty = None,
     refitted: Annotated[bool, Option("--refitted", help="MODEL takes the place of the one used so far.")] = False,
     memory: Annotated[int | None, Option(metavar="N", min=1, help="Rows to remember for labels: 500,000.")] = None,
     target: KnownTarget = None,
@@ -104,8 +105,9 @@ def track(
     """The daily routine: take the labels that came in, decide today's rows, and show where the promise stands.
 
     Each class's level follows its labels, so that its long-run miss rate is bounded however the data change. A
-    regressor's intervals follow the true values in the same way. --id, --audit, --wanted, --memory and --target are
-    remembered. The exit status is 3 if a drift alarm fires in this run, or if labels are too one-sided for a bound.
+    regressor's intervals follow the true values in the same way. --id, --audit, --wanted, --novelty, --memory and
+    --target are remembered. The exit status is 3 if a drift alarm fires in this run, or if labels are too one-sided for
+    a bound.
     """
     from hedgerow.cli.routine import Routine
 
@@ -115,10 +117,10 @@ def track(
     running = {"threads": threads, "no_feed_check": no_feed_check, **vars(reading)}
     inputs = Inputs(model_path=model_path, data=data or labels or model_path, **running)
     job = inputs.open(output, labels, state)
-    job.kind.refuse(audit=audit, wanted=wanted)
+    job.kind.refuse(audit=audit, wanted=wanted, novelty=novelty)
     with locked(state):
         routine = Routine(job, state, refitted, memory)
-        routine.remember(id=id_column, audit=audit, wanted=wanted or None, target=target)
+        routine.remember(id=id_column, audit=audit, wanted=wanted or None, novelty=novelty, target=target)
         if labels is not None:
             routine.learn(labels)
         decided = None if data is None else routine.decide(keep or ())

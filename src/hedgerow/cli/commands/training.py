@@ -36,8 +36,9 @@ def fit(
 
     A target of classes gives label sets, and alpha is 0.05. A quantity gives intervals, and alpha is 0.1.
     """
-    from hedgerow.cli.jobs import fit_on_cluster, read_training
+    from hedgerow.cli.jobs import file_name, fit_on_cluster, read_training
     from hedgerow.cli.kinds import kind_of
+    from hedgerow.cli.statements import print_importances
     from hedgerow.encoding.names import listed
 
     require(output != "-", "A model cannot go to standard output: give -o a file name.")
@@ -56,9 +57,11 @@ def fit(
         kind.refuse(wanted=wanted, prevalence=shares)
         caught = model.set_params(wanted=wanted or None, prevalence=shares).wanted_
     options.check_schemes(model.calibration_.schemes)
+    model.metadata = model.metadata | {"data": file_name(data)}
     model.save(output)
     rows, columns = model.fitted_.class_counts.sum(), len(model.schema_.used)
     print_text(f"{kind.fitted} on {rows:,} rows and {columns:,} column(s). Saved {output}.")
+    print_importances(model)
     print_text()
     kind.print_promises(model)
     if wanted:
@@ -89,9 +92,7 @@ def update(
             model = recalibrate(model, table.X, table.truth, table.groups, review_chance=table.review_chance)
         else:
             model.add_calibration(table.X, table.truth, table.groups, review_chance=table.review_chance)
-        # The file must not depend on the options of the run that wrote it.
-        model.n_jobs, model.check_feed = -1, job.saved_check_feed
-        model.save(output)
+        job.save(model, output)
     rows = model.fitted_.class_counts.sum() - before
     print_text(f"{'Calibrated afresh on' if replace else 'Added'} {rows:,} rows, and wrote {output}.")
     if rows and table.review_chance is None:

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,8 +15,16 @@ from hedgerow.conformal.pvalues import Ranks
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.parts import Layout, Part, arrays_in
 from hedgerow.core.rows import Rows, Sample
-from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.base import Learner
+from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.models.base import Effects, Learner, Predictor
+
+
+class Unseen(NamedTuple):
+    """Rows that a model has not seen or, with ``out_of_bag[bag, row]``, that some of its bags have not."""
+
+    predictor: Predictor
+    sample: Sample
+    out_of_bag: Bools | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Plan:
     threads: int
     # Whether the table has too few groups to hold any of them back.
     few_groups: bool = False
+    # Schemes list here the rows on which their models can be tried.
+    unseen: list[Unseen] = field(default_factory=list)
 
     @cached_property
     def random(self) -> np.random.Generator:
@@ -64,6 +74,11 @@ class Calibration(Part):
     def folds(self) -> int:
         return 1
 
+    @property
+    def explains(self) -> bool:
+        """Whether it has ``effects``."""
+        return False
+
     def proves(self, label: int) -> bool:
         """Whether the conditions of the proof hold for the scheme of this class."""
         return True
@@ -87,9 +102,13 @@ class Calibration(Part):
         """The same model, calibrated on these rows alone."""
         raise self._no_forest("calibrating afresh")
 
-    def shares(self, rows: Rows, threads: int) -> Floats:
-        """The model's support for each row and class. It orders rows, but is not a probability."""
+    def shares(self, rows: Rows, threads: int, hard: bool | None = None) -> Floats:
+        """The model's support for each row and class, by default as its measure reads it. It is not a probability."""
         raise self._no_forest("class shares")
+
+    def effects(self, rows: Rows, wanted: Floats) -> Effects:
+        """How far each feature moved the model's prediction, or its support for the classes times ``wanted``."""
+        raise self._no_forest("reasons")
 
     def leaves(self, rows: Rows) -> Array:
         """Each row's leaf in every tree."""

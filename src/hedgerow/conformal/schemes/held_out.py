@@ -8,7 +8,7 @@ import numpy as np
 from hedgerow.conformal.calibrator import Calibrator
 from hedgerow.conformal.class_clusters import CLUSTERING_SHARE, cluster_classes
 from hedgerow.conformal.pools.base import Examples
-from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
+from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme, Unseen
 from hedgerow.conformal.schemes.choosing import block_numbers, calibrating, fold_numbers, hold_out
 from hedgerow.conformal.schemes.stages import Stage, Staged
 from hedgerow.core.progress import track
@@ -55,6 +55,7 @@ def _with_clusters(plan: Plan, training: Sample, held_out: Sample) -> Stage:
     choosing = hold_out(held_out, CLUSTERING_SHARE, True, plan.random)
     first, rest = held_out.take(np.flatnonzero(choosing)), held_out.take(np.flatnonzero(~choosing))
     stage = Stage.build(plan, training, first.take(slice(0)))
+    plan.unseen.append(Unseen(stage.predictor, held_out))
     scoring = replace(
         plan.scoring, clusters=cluster_classes(stage.examples(first, plan.threads), first.n_classes, plan.seed)
     )

@@ -7,7 +7,7 @@ from hedgerow.conformal.calibrator import Calibrator
 from hedgerow.conformal.pools.base import Examples, Pool
 from hedgerow.conformal.pools.paired import paired_kind
 from hedgerow.conformal.pools.scores import ScorePool
-from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme
+from hedgerow.conformal.schemes.base import Calibration, Plan, Scheme, Unseen
 from hedgerow.conformal.schemes.choosing import MOST_PAIRED, at_most, calibrating, choose_anchors, hold_out, pool_keys
 from hedgerow.conformal.schemes.held_out import Split
 from hedgerow.conformal.schemes.stages import Stage, Staged
@@ -16,7 +16,6 @@ from hedgerow.core.rows import Sample, members
 from hedgerow.core.types import Bools, Ints
 from hedgerow.models.similar import SimilarRowsLearner
 from hedgerow.models.trees.binning import MOST_SPARSE_COLUMNS
-from hedgerow.models.trees.forest import Trees
 from hedgerow.models.trees.learners import BaggedLearner, DefaultLearner
 
 # With fewer, the bins would be too coarse, so a small table goes without them and without the proof.
@@ -62,8 +61,9 @@ class OutOfBag(Scheme):
         pools = pool_keys(sample.take(paired), scoring)
         paired = paired[at_most(pools, MOST_PAIRED, plan.n_segments * sample.n_classes, random)]
         growing, held_out = replace(sample, anchors=anchors).take(training), sample.take(chosen[held[chosen]])
-        forest, empty = self.grow(plan, growing, training.searchsorted(paired))
-        stage = Stage(forest, Calibrator(scoring, empty)).extend(held_out, plan.threads)
+        bagged, own = self.grow(plan, growing, training.searchsorted(paired))
+        stage = Stage(bagged.predictor, Calibrator(scoring, own)).extend(held_out, plan.threads)
+        plan.unseen.extend([bagged, Unseen(bagged.predictor, held_out)])
         schemes = tuple(Split.name if plenty else self.name for plenty in plentiful)
         return Staged(scoring, plan.n_segments, schemes, (stage,), anchored=anchors is not None)
 
@@ -74,14 +74,15 @@ class OutOfBag(Scheme):
         anchors = choose_anchors(sample, plentiful, plan.random)
         return anchors if anchors.sum() >= _FEWEST_ANCHORS else None
 
-    def grow(self, plan: Plan, sample: Sample, paired: Ints) -> tuple[Trees, tuple[Pool, ...]]:
-        """The forest, and for each segment a pool of the ``paired`` rows."""
+    def grow(self, plan: Plan, sample: Sample, paired: Ints) -> tuple[Unseen, tuple[Pool, ...]]:
+        """The forest with the ``paired`` rows and their bags, and for each segment a pool of them."""
         forest, out_of_bag = cast(BaggedLearner, plan.learner).grow_with_masks(sample, paired, plan.seed, plan.threads)
         own, kind = sample.take(paired), paired_kind(plan.scoring)
         support, unit = kind.measured(forest, own, out_of_bag, plan.scoring, plan.threads)
         examples, nothing = Examples(support, own.labels, weights_of(own)), ScorePool.empty(sample.n_classes)
         segments = members(own.rows.segments, plan.n_segments)
-        return forest, tuple(kind.of(examples.take(rows), out_of_bag[:, rows], unit, nothing) for rows in segments)
+        pools = tuple(kind.of(examples.take(rows), out_of_bag[:, rows], unit, nothing) for rows in segments)
+        return Unseen(forest, own, out_of_bag), pools
 
     def bound(self, alpha: float, rows: int, folds: int) -> float:
         """Twice alpha, for a random number of bags that know no row outside them (Kim, Xu and Barber, 2020)."""

@@ -6,7 +6,7 @@ from hedgerow.conformal.pools.base import Examples, Pool
 from hedgerow.conformal.pools.paired import PairedPool, paired_kind
 from hedgerow.conformal.pools.scores import ScorePool
 from hedgerow.conformal.pools.summed import SummedPool, Voting
-from hedgerow.conformal.schemes.base import Calibration, Plan
+from hedgerow.conformal.schemes.base import Calibration, Plan, Unseen
 from hedgerow.conformal.schemes.choosing import choose_anchors, plentiful_classes, unit_counts
 from hedgerow.conformal.schemes.held_out import Split
 from hedgerow.conformal.schemes.oob import OutOfBag, provable
@@ -14,7 +14,6 @@ from hedgerow.conformal.units.weights import weights_of
 from hedgerow.core.rows import Sample, members
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Bools, Floats, Ints
-from hedgerow.models.trees.forest import Trees
 from hedgerow.models.trees.learners import BaggedLearner
 
 # If even the rarest class has this many rows, holding some out costs less than the votes that totals lack.
@@ -53,7 +52,7 @@ class Proven(OutOfBag):
     def anchors(self, plan: Plan, sample: Sample, plentiful: Bools) -> Bools:
         return choose_anchors(sample, plentiful, plan.random)
 
-    def grow(self, plan: Plan, sample: Sample, paired: Ints) -> tuple[Trees, tuple[Pool, ...]]:
+    def grow(self, plan: Plan, sample: Sample, paired: Ints) -> tuple[Unseen, tuple[Pool, ...]]:
         hard, classes, anchors = plan.scoring.hard, sample.n_classes, cast(Bools, sample.anchors)
         # A bag's scale for a class may come from any row that does not calibrate that class, nor belong with one.
         references = plan.random.permutation(np.flatnonzero(anchors | (sample.groups is None)))[:_MOST_REFERENCES]
@@ -79,7 +78,7 @@ class Proven(OutOfBag):
             totals, usual = (ScorePool.of(each.take(rows), classes) for each in examples)
             return SummedPool(voting, totals, usual, ScorePool.empty(classes))
 
-        return forest, tuple(map(pool, members(own.rows.segments, plan.n_segments)))
+        return Unseen(forest, own, out_of_bag), tuple(map(pool, members(own.rows.segments, plan.n_segments)))
 
     def bound(self, alpha: float, rows: int, folds: int) -> float:
         return alpha

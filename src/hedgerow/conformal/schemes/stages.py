@@ -11,7 +11,7 @@ from hedgerow.conformal.calibrator import Calibrator
 from hedgerow.conformal.pools.base import Evidence, Examples
 from hedgerow.conformal.pools.scores import ScorePool
 from hedgerow.conformal.pvalues import Ranks, p_values
-from hedgerow.conformal.schemes.base import Calibration, Plan
+from hedgerow.conformal.schemes.base import Calibration, Plan, Unseen
 from hedgerow.conformal.schemes.choosing import calibrating, fold_numbers
 from hedgerow.conformal.units.weights import weights_of
 from hedgerow.core.errors import HedgerowError, require
@@ -19,7 +19,7 @@ from hedgerow.core.parts import Layout, Part
 from hedgerow.core.rows import Rows, Sample, members
 from hedgerow.core.threads import BLOCK, Result, cut_evenly, run_each
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.base import Predictor
+from hedgerow.models.base import Effects, Predictor
 from hedgerow.models.trees.forest import Trees
 
 
@@ -33,6 +33,7 @@ class Stage(Part):
     @classmethod
     def build(cls, plan: Plan, training: Sample, held_out: Sample, number: int = 0, stages: int = 1) -> Self:
         predictor = plan.learner.grow(training, plan.seed + number, plan.threads)
+        plan.unseen.append(Unseen(predictor, held_out))
         empty = cls(predictor, Calibrator.empty(plan.scoring, plan.n_segments))
         return empty.extend(held_out.take(calibrating(held_out, plan.scoring, plan.random, stages)), plan.threads)
 
@@ -91,6 +92,10 @@ class Staged(Calibration):
     @property
     def folds(self) -> int:
         return len(self.stages)
+
+    @property
+    def explains(self) -> bool:
+        return self.stages[0].predictor.explains
 
     def proves(self, label: int) -> bool:
         return self.anchored or self.schemes[label] != "oob"
@@ -159,14 +164,18 @@ class Staged(Calibration):
             sample, seed, threads
         )
 
-    def shares(self, rows: Rows, threads: int) -> Floats:
-        shares, hard = np.empty((len(rows), len(self.schemes))), self.scoring.hard
+    def shares(self, rows: Rows, threads: int, hard: bool | None = None) -> Floats:
+        shares, votes = np.empty((len(rows), len(self.schemes))), self.scoring.hard if hard is None else hard
 
         def fill(block: slice) -> None:
-            shares[block] = np.mean([stage.predictor.shares(rows.take(block), hard) for stage in self.stages], axis=0)
+            shares[block] = np.mean([stage.predictor.shares(rows.take(block), votes) for stage in self.stages], axis=0)
 
         self.in_blocks(fill, len(rows), threads)
         return shares
+
+    def effects(self, rows: Rows, wanted: Floats) -> Effects:
+        by_stage = [stage.predictor.effects(rows, wanted) for stage in self.stages]
+        return Effects(*(reduce(np.add, parts) / self.folds for parts in zip(*by_stage, strict=True)))
 
     def leaves(self, rows: Rows) -> Array:
         try:

@@ -23,14 +23,19 @@ _RADII, _GAP = (2e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-5), 8
 _JITTER = 0.03
 
 
+def copy_keys(sample: Sample) -> tuple[Array, bool]:
+    """A number that each row shares with the rows equal or very near to it, and whether any are only near."""
+    keys = cast(Array, sample.fingerprints)
+    near = _near_copies(sample, keys)
+    return (keys, False) if near is None else (near.astype(np.uint64), True)
+
+
 def without_copies(sample: Sample) -> Sample:
     """The sample with one row for each set of copies, in its order, whose weight is the size of the set.
 
     Rows that are equal by chance, as in a table of a few categories, are independent draws, and all of them stay.
     """
-    keys = cast(Array, sample.fingerprints)
-    near = _near_copies(sample, keys)
-    keys = keys if near is None else near.astype(np.uint64)
+    keys, near = copy_keys(sample)
     order = np.argsort(keys)
     again = np.append(False, keys[order[1:]] == keys[order[:-1]])
     if not again.any():
@@ -41,7 +46,7 @@ def without_copies(sample: Sample) -> Sample:
     singles = singles - np.bincount(labels, minlength=sample.n_classes)
     _, examples, values = np.unique(keys[repeated], return_index=True, return_inverse=True)
     outcomes = sample.outcomes[repeated]
-    if near is not None and sample.targets is not None:
+    if near and sample.targets is not None:
         outcomes = _without_jitter(outcomes, values, sample.targets)
     outcomes = np.unique(outcomes, return_inverse=True)[1]
     _, firsts, sets, sizes = np.unique(values * len(repeated) + outcomes, True, True, True)

@@ -11,7 +11,7 @@ _STEPS = 6
 
 
 @helper
-def _step(nodes: Array, bins: Array, row_start: Any, node: Any) -> Any:
+def step(nodes: Array, bins: Array, row_start: Any, node: Any) -> Any:
     word = nodes[node]
     value = bins[row_start + (word >> unsigned(COLUMN_AT) & unsigned(COLUMN_MASK))] + (word >> unsigned(SHIFT_AT))
     return node + (word >> unsigned(STEP_AT)) + unsigned(value & unsigned(255) > word & unsigned(255))
@@ -25,8 +25,8 @@ def _four(array: Array, first: Any) -> Any:
 
 @helper
 def _step_four(nodes: Array, bins: Array, row_starts: Any, at: Any) -> Any:
-    a, b = _step(nodes, bins, row_starts[0], at[0]), _step(nodes, bins, row_starts[1], at[1])
-    return a, b, _step(nodes, bins, row_starts[2], at[2]), _step(nodes, bins, row_starts[3], at[3])
+    a, b = step(nodes, bins, row_starts[0], at[0]), step(nodes, bins, row_starts[1], at[1])
+    return a, b, step(nodes, bins, row_starts[2], at[2]), step(nodes, bins, row_starts[3], at[3])
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
@@ -12,17 +13,19 @@ from hedgerow.core.rows import Rows
 from hedgerow.core.settings import MAX_TREES
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Bools, Floats, Ints
-from hedgerow.models.base import Predictor
+from hedgerow.models.base import Effects, Predictor
 from hedgerow.models.kernels.leaves import add_chances
 from hedgerow.models.kernels.ordering import look_up_levels
 from hedgerow.models.kernels.routing import WORK_SHAPE, add_leaves, route
 from hedgerow.models.kernels.types import COLUMN_AT, COLUMN_MASK, LEAF, LOG_ODDS, STEP_AT, WHOLE
 from hedgerow.models.trees.binning import Binning
+from hedgerow.models.trees.effects import Paths, credit, means_of, root_sums
 from hedgerow.models.trees.projections import Projections
 from hedgerow.models.trees.words import WordModels
 
 _BLOCK_BYTES = 2**22
 _BLOCK_LEAVES = 2**17
+_MOST_KEPT_MEANS = 5
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Trees(Predictor):
     A node reads one of: a numeric column; a category column in its bag's order (``level_bins[level, bag]``); the score
     of one of its bag's models of ``words``; one of its bag's oblique columns. A leaf's values are row
     ``leaf_rows[leaf]`` of ``values``. The first ``voters`` trees are independent of each other, and give the
-    proximities.
+    proximities. ``turns`` has the share of each node's rows that went right.
     """
 
     binning: Binning
@@ -45,6 +48,9 @@ class Trees(Predictor):
     leaf_rows: Array
     values: Array
     words: tuple[WordModels, ...] = field(default=(), kw_only=True)
+    turns: Array | None = field(default=None, kw_only=True)
+
+    explains = True
 
     @property
     def n_bags(self) -> int:
@@ -80,6 +86,14 @@ class Trees(Predictor):
         """Support summed over all bags, as shares."""
         return np.asarray(sums / (self.n_bags * self.bag_unit(hard)))
 
+    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None) -> Effects:
+        weights = np.ones((self.n_bags, len(rows))) if counted is None else counted.astype(np.float64)
+        weights /= np.maximum(weights.sum(axis=0), 1)
+        bins, margins = self._columns(rows)
+        paths, linear, baselines = self._paths(bins, margins, wanted, weights)
+        baseline = (baselines[:, None] * weights).cumsum(axis=0)[-1]
+        return Effects(credit(self, bins, len(rows.categorical), paths, linear), baseline)
+
     def leaves(self, rows: Rows) -> Array:
         leaves = np.empty((len(rows), self.voters), np.uint32)
         for block in cut_evenly(len(rows), min(self.bag_block, 4096)):
@@ -101,6 +115,8 @@ class Trees(Predictor):
             self.projections.check(self.n_bags, self._width - self.projections.width, self._linear_models)
         expect("nodes", self.nodes, np.uint64, (None,))
         expect("leaves' rows", self.leaf_rows, np.uint32, self.nodes.shape, len(self.values))
+        if self.turns is not None:
+            expect("turns", self.turns, np.uint8, self.nodes.shape)
         expect_runs("trees", self.roots, len(self.tree_bags), len(self.nodes), 1)
         for tree in np.split(self.nodes, self.roots[1:-1]):
             steps = (tree >> np.uint64(STEP_AT)).astype(np.int64)
@@ -124,12 +140,31 @@ class Trees(Predictor):
             self.projections.apply(bins, margins)
         return bins, margins
 
-    def _route(self, bins: Array, count: int) -> Iterator[tuple[slice, Array]]:
-        """The leaves of the first ``count`` trees, as (trees, rows), a few trees at a time to stay in cache."""
+    def _paths(
+        self, bins: Array, margins: Array, wanted: Floats, weights: Floats
+    ) -> tuple[list[Paths], Floats, Floats]:
+        """What ``credit`` needs, and each bag's baseline. ``weights[bag, row]`` is a bag's part in the answer."""
+        raise NotImplementedError
+
+    def _means(self, weights: Floats) -> Floats:
+        """Each node's mean of its leaves' values times ``weights``. The last few are kept for the next rows."""
+        kept, key = self._kept_means, weights.tobytes()
+        if (means := kept.get(key)) is None:
+            if len(kept) >= _MOST_KEPT_MEANS:
+                kept.clear()
+            means = kept[key] = means_of(self, (self.values * weights).sum(axis=1))
+        return means
+
+    @cached_property
+    def _kept_means(self) -> dict[bytes, Floats]:
+        return {}
+
+    def _route(self, bins: Array, count: int, first: int = 0) -> Iterator[tuple[slice, Array]]:
+        """The leaves of trees ``first`` to ``count``, as (trees, rows), a few trees at a time to stay in cache."""
         rows = len(bins)
         step = min(count, max(1, _BLOCK_LEAVES // max(1, rows)))
         buffer, work = np.empty((step, rows), np.uint32), np.empty(WORK_SHAPE, np.uint32)
-        for start in range(0, count if rows else 0, step):
+        for start in range(first, count if rows else 0, step):
             trees = slice(start, min(start + step, count))
             reached = buffer[: trees.stop - start]
             route(self.nodes, self.roots[trees], bins.ravel(), rows, work, reached.ravel())
@@ -188,6 +223,27 @@ class ClassTrees(Trees):
         expect("leaf values", self.values, np.int16, (None, layout.n_classes))
         super().check(layout)
 
+    def _paths(
+        self, bins: Array, margins: Array, wanted: Floats, weights: Floats
+    ) -> tuple[list[Paths], Floats, Floats]:
+        voters, boosted = np.split(np.arange(len(self.tree_bags)), [self.voters])
+        paths = [Paths(voters, self._means(wanted / self.bag_unit(False)), weights)]
+        baselines = root_sums(self, voters, paths[0].means)
+        if not len(boosted):
+            return paths, margins, baselines
+        for trees, reached in self._route(bins, len(self.tree_bags), self.voters):
+            add_leaves(reached, self.leaf_rows, self.values, self.tree_bags[trees], margins)
+        # Chances depend only on each class's log-odds against the first, which are halved.
+        contrasts = (np.eye(len(wanted))[1:] - np.eye(len(wanted))[0]) / (2 * LOG_ODDS)
+        means, intercepts = list(map(self._means, contrasts)), cast(Projections, self.projections).linear[:, :, -1]
+        start = np.array([root_sums(self, boosted, own) for own in means]) + contrasts @ intercepts.T
+        end = np.moveaxis(margins[..., 1:] - margins[..., :1], 2, 0) / (2 * LOG_ODDS)
+        worth = self.boosted_worth / (1 + self.boosted_worth)
+        at_start, slopes = _mean_slopes(start[..., None], end, wanted * worth)
+        slopes *= weights
+        linear = np.stack([-slopes.sum(axis=0), *slopes], axis=2) / (2 * LOG_ODDS)
+        return paths + list(map(partial(Paths, boosted), means, slopes)), linear, baselines + at_start[:, 0]
+
     def _blends(self, hard: bool) -> bool:
         return not hard and self.voters < len(self.tree_bags)
 
@@ -220,3 +276,22 @@ class ClassTrees(Trees):
     @cached_property
     def _votes(self) -> Array:
         return np.asarray(self.values.argmax(axis=1)[:, None] == np.arange(self.values.shape[1]), np.int16)
+
+
+def _mean_slopes(start: Floats, end: Floats, wanted: Floats) -> tuple[Floats, Floats]:
+    """The chances times ``wanted`` at the log-odds ``start``, and slopes that lead exactly to those at ``end``.
+
+    The first axis has the classes after the first. These are the slopes halfway, corrected along the line (Gonzalez's
+    discrete gradient); with two classes, the slope of the chord.
+    """
+    gains = (wanted[1:] - wanted[0])[:, None, None]
+
+    def chances(log_odds: Floats) -> Floats:
+        odds = np.exp(np.minimum(log_odds, 500))
+        return np.asarray(odds / (1 + odds.sum(axis=0)))
+
+    halfway, change = chances((start + end) / 2), end - start
+    slopes = halfway * (gains - (gains * halfway).sum(axis=0))
+    at_start, at_end = ((gains * chances(each)).sum(axis=0) for each in (start, end))
+    slopes += change * (at_end - at_start - (slopes * change).sum(axis=0)) / ((change * change).sum(axis=0) + 1e-12)
+    return at_start + wanted[0], slopes

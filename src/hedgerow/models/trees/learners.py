@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -55,24 +55,22 @@ class BaggedLearner(Learner):
         boosted = [part for batch in batches for part in batch.boosted]
         projections = [part for batch in batches for part in batch.projections]
         shared = ClassShares(sample.n_classes).shared_values() if sample.targets is None else np.zeros((1, 1))
-        parts = (
-            builder.binning,
-            np.ascontiguousarray(np.concatenate([batch.level_bins for batch in batches]).T),
-            Projections.join(projections) if projections else None,
-            *join_rounds(voters, boosted, shared),
-        )
         by_bag = [part for batch in batches for part in batch.words]
-        words = tuple(text.models([own[place] for own in by_bag]) for place, text in enumerate(builder.texts))
+        parts: dict[str, Any] = join_rounds(voters, boosted, shared) | {
+            "binning": builder.binning,
+            "level_bins": np.ascontiguousarray(np.concatenate([batch.level_bins for batch in batches]).T),
+            "projections": Projections.join(projections) if projections else None,
+            "words": tuple(text.models([own[place] for own in by_bag]) for place, text in enumerate(builder.texts)),
+        }
         trees: Trees
         if sample.targets is None:
-            trees = ClassTrees(*parts, recipe.boosting.worth if recipe.boosting else 0, words=words)
+            trees = ClassTrees(**parts, boosted_worth=recipe.boosting.worth if recipe.boosting else 0)
         elif recipe.boosting:
             transforms = np.array([transform for batch in batches for transform in batch.transforms])
-            trees = BoostedRegressionTrees(
-                *parts, builder.unit, transforms, recipe.boosting.finishers.count, words=words
-            )
+            finishers = recipe.boosting.finishers.count
+            trees = BoostedRegressionTrees(**parts, unit=builder.unit, transforms=transforms, finishers=finishers)
         else:
-            trees = RegressionTrees(*parts, builder.unit, words=words)
+            trees = RegressionTrees(**parts, unit=builder.unit)
         return trees, np.concatenate([batch.out_of_bag for batch in batches]) & (bags > 0)
 
     def _without_weightless_rows(self, sample: Sample, masked: Ints, seed: int, threads: int) -> tuple[Trees, Bools]:

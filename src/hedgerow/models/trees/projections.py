@@ -112,7 +112,7 @@ class Projections:
         require(0 < width <= MOST_INPUTS, "a projection has too many inputs")
         expect("projection scores", self.scores, np.int8, (bags, width, 256))
         expect("projection terms", self.terms, np.uint8, (bags, None, TERMS), width)
-        require(self.width, "a projection has no oblique columns")
+        require(0 < self.terms.shape[1] <= MOST_OBLIQUES, "a projection has no oblique columns, or too many")
         expect("projection slopes", self.slopes, np.int32, self.terms.shape)
         expect("linear models", self.linear, np.int32, (bags, models, width + 1))
 

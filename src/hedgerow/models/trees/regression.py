@@ -12,8 +12,11 @@ from hedgerow.core.rows import Rows
 from hedgerow.core.threads import BLOCK, cut_evenly
 from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.models.kernels.routing import add_leaves
-from hedgerow.models.kernels.spreads import SIGNS, find_spreads, pool_signs, read_signs
+from hedgerow.models.kernels.spreads import SIGNS, find_spreads, pool_signs, read_signs, restore
+from hedgerow.models.kernels.types import LINEAR_UNIT
+from hedgerow.models.trees.effects import Paths, root_sums
 from hedgerow.models.trees.forest import Trees
+from hedgerow.models.trees.projections import Projections
 from hedgerow.models.trees.targets import Transform
 
 _BLOCK_BYTES = 2**22
@@ -61,6 +64,12 @@ class RegressionTrees(_ValueTrees):
         self._check_values(1)
         super().check(layout)
         require(self.unit > 0 and len(self.tree_bags) == self.n_bags, "the regression trees do not match their bags")
+
+    def _paths(
+        self, bins: Array, margins: Array, wanted: Floats, weights: Floats
+    ) -> tuple[list[Paths], Floats, Floats]:
+        paths = Paths(np.arange(self.voters), self._means(np.ones(1)), weights * self.unit)
+        return [paths], margins, root_sums(self, paths.trees, paths.means) * self.unit
 
     @cached_property
     def _range(self) -> tuple[float, float]:
@@ -153,6 +162,27 @@ class BoostedRegressionTrees(_ValueTrees):
         spreads = self._spreads
         spreads.check(layout)
         require(spreads.n_bags in (1, self.n_bags) and spreads.outer_width == self._width, "the spreads do not fit")
+
+    def _paths(
+        self, bins: Array, margins: Array, wanted: Floats, weights: Floats
+    ) -> tuple[list[Paths], Floats, Floats]:
+        by_bag, means = np.arange(self.voters, len(self.tree_bags)).reshape(self.n_bags, -1), self._means(np.ones(1))
+        boosted, finishers = by_bag[:, : -self.finishers].ravel(), by_bag[:, -self.finishers :].ravel()
+        bent = margins / LINEAR_UNIT
+        for own in by_bag:
+            for trees, reached in self._route(bins, int(own[-self.finishers]), int(own[0])):
+                add_leaves(reached, self.leaf_rows, self.values, self.tree_bags[trees], bent)
+        start = root_sums(self, boosted, means) + cast(Projections, self.projections).linear[:, 0, -1] / LINEAR_UNIT
+        bent = np.column_stack([start, bent[..., 0]])
+        restored = np.empty_like(bent)
+        for bag, transform in enumerate(self.transforms):
+            restore(bent[bag], transform, restored[bag])
+        # The slope of the chord takes each bag's credits from its own scale to that of the targets.
+        rise, run, weights = restored[:, 1:] - restored[:, :1], bent[:, 1:] - bent[:, :1], weights * self.unit
+        slopes = weights * (rise * run / (run * run + 1e-18))
+        baselines = (restored[:, 0] + root_sums(self, finishers, means) / self.finishers) * self.unit
+        paths = [Paths(boosted, means, slopes), Paths(finishers, means, weights / self.finishers)]
+        return paths, slopes[..., None] / LINEAR_UNIT, baselines
 
     def _team_estimates(self, rows: Rows) -> Floats:
         found = self._spreads.team_estimates(*self.signs(rows, self._spreads.n_bags))

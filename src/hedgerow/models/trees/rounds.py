@@ -4,13 +4,14 @@ import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedgerow.core.parts import run_starts
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.models.kernels.bagging import Bags
+from hedgerow.models.kernels.effects import count_turns
 from hedgerow.models.kernels.growing import grow_trees
 from hedgerow.models.kernels.vectors import WIDTH
 from hedgerow.models.kernels.workspace import Rules, Work
@@ -38,6 +39,7 @@ class Round(NamedTuple):
     nodes: Array
     sizes: Ints
     leaf_rows: Array
+    turns: Array
     values: Array
 
 
@@ -73,30 +75,27 @@ class Grower:
             nodes, leaf_rows = room[: roots[-1]].copy(), np.empty(roots[-1], np.uint32)
             values = array("values", ((len(nodes) + len(self.numbers)) // 2, objective.outputs), objective.leaf_type)
             written = objective.fill_leaves(nodes, spans, order, self.bags, leaf_rows, values)
-            rounds.append(Round(self.numbers, nodes, roots[1:] - roots[:-1], leaf_rows, values[:written].copy()))
+            count_turns(nodes, spans, turns := np.empty(len(nodes), np.uint8))
+            rounds.append(Round(self.numbers, nodes, roots[1:] - roots[:-1], leaf_rows, turns, values[:written].copy()))
         return rounds
 
 
-def join_rounds(voters: list[Round], others: list[Round], shared: Array) -> tuple[Array, Ints, Ints, int, Array, Array]:
-    """The fields of ``Trees`` from ``nodes`` to ``values``, which starts with the ``shared`` rows."""
+def join_rounds(voters: list[Round], others: list[Round], shared: Array) -> dict[str, Any]:
+    """The fields of ``Trees`` that describe its nodes. ``values`` starts with the ``shared`` rows."""
     rounds, count = voters + others, sum(len(part.bags) for part in voters)
     tree_bags, sizes = np.concatenate([part.bags for part in rounds]), np.concatenate([part.sizes for part in rounds])
     # Trees stand in the order of their bags, so that leaf ids do not depend on how the bags were batched.
     order = np.lexsort((tree_bags, np.arange(len(sizes)) >= count))
-    nodes, leaf_rows, written = [], [], 0
+    trees, written = [], 0
     for part in rounds:
         np.add(part.leaf_rows, written, out=part.leaf_rows, where=part.leaf_rows >= len(shared))
         written += len(part.values)
         start = 0
         for size in part.sizes.tolist():
-            nodes.append(part.nodes[start : start + size])
-            leaf_rows.append(part.leaf_rows[start : start + size])
-            start += size
-    return (
-        np.concatenate([nodes[tree] for tree in order]),
-        run_starts(sizes[order]),
-        tree_bags[order],
-        count,
-        np.concatenate([leaf_rows[tree] for tree in order]),
-        np.concatenate([shared, *(part.values for part in rounds)]),
-    )
+            span, start = slice(start, start + size), start + size
+            trees.append((part.nodes[span], part.leaf_rows[span], part.turns[span]))
+    nodes, leaf_rows, turns = map(np.concatenate, zip(*(trees[tree] for tree in order.tolist()), strict=True))
+    return {
+        "nodes": nodes, "roots": run_starts(sizes[order]), "tree_bags": tree_bags[order], "voters": count,
+        "leaf_rows": leaf_rows, "turns": turns, "values": np.concatenate([shared, *(part.values for part in rounds)]),
+    }  # fmt: skip

@@ -115,4 +115,4 @@ def _grow(teams: list[_Team], columns: Ints, outer_width: int, members: Members,
     edge_starts = run_starts([len(each) for each in edges])
     binning = Binning(signs, np.concatenate(edges), edge_starts, np.empty(0, np.int64), np.empty(0), run_starts([]))
     trees, starts = join_rounds(rounds, [], np.zeros((2, 2))), np.array([team.start for team in teams])
-    return SpreadTrees(binning, np.empty((0, count), np.uint8), None, *trees, starts, outer_width)
+    return SpreadTrees(binning, np.empty((0, count), np.uint8), None, **trees, starts=starts, outer_width=outer_width)

@@ -1,0 +1,62 @@
+"""How much each feature moved a forest's answer for a row (after Saabas, 2014).
+
+A node's mean is that of the leaves below it, by the bag's rows. A step down a tree changes the mean, and the change is
+credited to the step's column. So a tree's credits add up to its leaf less its root.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from hedgerow.core.types import Array, Floats
+from hedgerow.models.kernels.effects import ALL_RIGHT, add_paths, node_means, share_projections
+from hedgerow.models.trees.projections import MOST_INPUTS, MOST_OBLIQUES
+
+if TYPE_CHECKING:
+    from hedgerow.models.trees.forest import Trees
+
+
+class Paths(NamedTuple):
+    """Some ``trees``, the ``means`` of all nodes, and what a change in those counts for in each bag and row."""
+
+    trees: Array
+    means: Floats
+    factors: Floats
+
+
+def means_of(forest: "Trees", values: Floats) -> Floats:
+    """Each node's mean, given one number for each row of the forest's ``values``."""
+    # Files of format 1 do not say how a node divided its rows, so its children count alike.
+    turns = np.full(len(forest.nodes), ALL_RIGHT // 2, np.uint8) if forest.turns is None else forest.turns
+    means = np.empty(len(forest.nodes))
+    node_means(forest.nodes, turns, forest.leaf_rows, np.ascontiguousarray(values, np.float64), means)
+    return means
+
+
+def root_sums(forest: "Trees", trees: Array, means: Floats) -> Floats:
+    """For each bag, what its ``trees`` add up to before any column is read."""
+    return np.asarray(np.bincount(forest.tree_bags[trees], means[forest.roots[trees]], forest.n_bags), np.float64)
+
+
+def credit(forest: "Trees", bins: Array, features: int, paths: list[Paths], linear: Floats) -> Floats:
+    """Each row's credit for each feature. ``linear[bag, row]`` has the factors of the bag's linear models."""
+    out, work, places = np.zeros((len(bins), MOST_OBLIQUES + features)), np.empty((2, MOST_INPUTS)), _places(forest)
+    own, bags = forest.projections, [forest.tree_bags[each.trees] for each in paths]
+    for bag in range(forest.n_bags):
+        for (trees, means, factors), their_bags in zip(paths, bags, strict=True):
+            roots, counts = forest.roots[trees[their_bags == bag]], np.array(factors[bag], np.float64)
+            add_paths(forest.nodes, places, means, roots, bins.ravel(), counts, out.ravel())
+        if own is not None:
+            parts = (own.inputs[bag], own.scores[bag], own.terms[bag], own.slopes[bag], own.linear[bag])
+            share_projections(bins, *parts, np.array(linear[bag], np.float64, order="C"), places, work, out)
+    return out[:, MOST_OBLIQUES:]
+
+
+def _places(forest: "Trees") -> Array:
+    """Where each column that a node may read gets its credit: a bag's oblique columns first, and then the features."""
+    binning, obliques = forest.binning, forest.projections.terms.shape[1] if forest.projections else 0
+    plain = [binning.columns, binning.category_columns.repeat(forest.n_bags)]
+    plain += [np.full(models.width, models.feature) for models in forest.words]
+    return np.append(np.concatenate(plain) + MOST_OBLIQUES, np.tile(np.arange(obliques), forest.n_bags)).astype(
+        np.uint32
+    )
