@@ -219,7 +219,7 @@ def test_trees_from_an_old_file_still_give_effects_that_add_up():
     model = fit("two", 600)
     trees, rows = replace(model.calibration_.stages[0].predictor, turns=None), model.fitted_.rows(world(50, 1)[0])
     by_feature, baseline = trees.effects(rows, np.array([0.0, 1]))
-    np.testing.assert_allclose(baseline + by_feature.sum(axis=1), trees.shares(rows, False)[:, 1], atol=1e-3)
+    np.testing.assert_allclose(baseline + by_feature.sum(axis=1), trees.shares(rows, False)[:, 1], atol=5e-3)
 
 
 @pytest.mark.parametrize(

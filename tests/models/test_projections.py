@@ -11,7 +11,7 @@ def test_projections_are_a_discriminant_and_unit_sums_of_normal_scores():
     labels = random.integers(3, size=600).astype(np.uint16)
     bins = (random.exponential(20, (600, 5)).clip(0, 200) + labels[:, None] * [9, 0, 4, 0, 0]).astype(np.uint8)
     weights = (1000 + 2000 * labels).astype(np.int32)
-    learnt = Projections.learn(bins, np.arange(5), labels, weights, 3, 0.5, 0)
+    learnt = Projections.learn(bins, np.arange(5), 5, labels, weights, 3, 0.5, 0)
     columns, margins = np.hstack([bins, np.zeros_like(bins)]), np.empty((1, 600, 3), np.int32)
     learnt.apply(columns, margins)
 

@@ -31,6 +31,13 @@ def suggested_columns(names: Sequence[str]) -> list[int]:
     return [position for position, name in enumerate(names) if name in _SUGGESTED] if PICKED in names else []
 
 
+def numbering_columns(numbers: Array) -> set[int]:
+    """The columns of an array that number its rows. Nearly all are ruled out at once, by their first values."""
+    head = np.sort(numbers[:ID_ROWS], axis=0)
+    candidates = np.flatnonzero((head[1:] != head[:-1]).all(axis=0) & (head == np.floor(head + 0.0)).all(axis=0))
+    return {at for at in candidates.tolist() if numbers_rows(numbers[:, at], None)}
+
+
 def numbers_rows(values: Array, name: str | None) -> bool:
     """Whether a column numbers the rows of this table, or of one that it was drawn from, in any order."""
     head, spelt = values[:ID_ROWS], None if name is None else name.strip().lower()

@@ -19,7 +19,7 @@ from hedgerow.encoding.encoder import Encoder
 from hedgerow.encoding.frames import take_columns, with_column
 from hedgerow.encoding.inference import Inference
 from hedgerow.encoding.names import column_position, find_positions, listed, refuse_repeated
-from hedgerow.encoding.row_numbers import numbers_rows, suggested_columns
+from hedgerow.encoding.row_numbers import numbering_columns, suggested_columns
 from hedgerow.encoding.values import Cells, distinct
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
@@ -74,8 +74,7 @@ class Schema:
             with rows_from(table.state.rows_before):
                 schema, numbering = replace(schema, columns=inference.columns(left_out)), set(inference.row_numbers)
         else:
-            dense = () if is_sparse(table.numbers) else table.numbers.T
-            numbering = {at for at, values in enumerate(dense) if numbers_rows(values, None)}
+            numbering = set() if is_sparse(table.numbers) else numbering_columns(table.numbers)
         numbering -= kept | left_out | zeroed
         if not frozen and numbering and len(left_out | zeroed | numbering) < table.n_columns:
             note(f"The model does not learn from {schema._titles(numbering)}: the values only number the rows.")

@@ -225,7 +225,7 @@ def _best_split(
     The search goes on past that number while no column has been able to split the node. The column is -1 if none can.
     """
     columns, best, best_column, tried = work.columns, (-1, 0, 0, 0), -1, 0
-    while tried < len(columns) and (tried < rules.tries or best_column < 0):
+    while tried < len(columns) and (tried < rules.tries or (best_column < 0 and tried < rules.patience)):
         count = min(4, (rules.tries if tried < rules.tries else len(columns)) - tried)
         for i in range(tried, tried + count):
             other = unsigned(i + (_random(work.state) * (len(columns) - i) >> 32))
@@ -259,10 +259,19 @@ def _random_split(
 ) -> tuple[int, int, int]:
     """The best of one random cut for each of about ``rules.tries`` columns (Geurts, Ernst and Wehenkel, 2006).
 
-    Sixteen columns are cut at once. If none of those drawn can split the node, a random one that can is taken.
+    Sixteen columns are cut at once, so the draw is from only as many random sets of sixteen as it needs. If none of
+    those drawn can split the node, a random one that can is taken.
     """
     width, best, chosen = bins.shape[1], -1, (-1, 0, 0)
-    for start in range(0, width, WIDTH):
+    sets = (width + WIDTH - 1) // WIDTH
+    needed = min(sets, (5 * rules.tries // 4 + WIDTH - 1) // WIDTH)
+    among = min(width, needed * width // sets + 1)
+    for turn in range(2 * sets):
+        if turn < sets and needed < sets - turn and _random(work.state) * (sets - turn) >> 32 >= needed:
+            continue
+        if turn >= sets and (best >= 0 or among == width):
+            break
+        start, needed = WIDTH * (turn if turn < sets else turn - sets), needed - 1
         least, past, top = filled(MISSING), filled(0), filled(0)
         for i in range(unsigned(len(rows))):
             values = load(bins[rows[i]], start)
@@ -286,7 +295,7 @@ def _random_split(
         for slot in range(classes if classes > 2 else 0):
             gains = gains + _gains(load(work.class_sums, WIDTH * slot), h_left, work.class_totals[slot], total & LOW)
             store(work.class_sums, WIDTH * slot, filled(0))
-        drawn = at_most(((luck >> 1) & 0x7FFF) + 1, 0x8000 * rules.tries // width)
+        drawn = at_most(((luck >> 1) & 0x7FFF) + 1, 0x8000 * rules.tries // among)
         ranks = higher(((higher(float_bits(gains), 0) >> 2) + 2**30) & drawn, luck & 0xFFF0)
         allowed = at_most(1, choices) & at_most(counting_from(start), width - 1)
         found = largest((((ranks & -WIDTH) + counting_from(1)) & allowed) - 1)

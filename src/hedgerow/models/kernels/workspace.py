@@ -30,6 +30,8 @@ class Rules(NamedTuple):
     max_depth: int
     random_cuts: bool
     damping: float
+    # The most columns to search for one that can split a node.
+    patience: int = 2**31
 
 
 class Work(NamedTuple):

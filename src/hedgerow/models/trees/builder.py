@@ -14,7 +14,7 @@ from hedgerow.models.kernels.types import BAG_WEIGHT, LINEAR_UNIT
 from hedgerow.models.kernels.workspace import Work, make_work
 from hedgerow.models.trees.binning import Binning
 from hedgerow.models.trees.objectives import ClassShares, LogLoss, Mean
-from hedgerow.models.trees.projections import MOST_INPUTS, Projections, count_obliques
+from hedgerow.models.trees.projections import MOST_INPUTS, Projections
 from hedgerow.models.trees.recipe import Boosting, Members, Recipe
 from hedgerow.models.trees.rounds import Grower, Round, Scratch
 from hedgerow.models.trees.screening import screen_columns
@@ -53,7 +53,7 @@ class Builder:
         # Trees on sparse rows are deep and try many columns far apart, so there each column is kept together.
         self.by_column = sample.rows.is_sparse and not (recipe.obliques or recipe.voters.random_cuts)
         self.plain = self.numeric + len(self.levels) + sum(text.outputs for text in self.texts)
-        self.width = self.plain + recipe.obliques * count_obliques(self.plain)
+        self.width = self.plain + min(recipe.obliques, self.plain)
         whole_groups = sample.groups is not None
         self.most_rows = len(sample) if whole_groups else min(len(sample), int(np.ceil(self.sampler.draws).sum()))
         trees = recipe.voters.count + recipe.other_voters.count + (recipe.boosting.count if recipe.boosting else 0)
@@ -223,6 +223,8 @@ class _BagBatch:
         inputs = self._screen(bins[:, : builder.plain], span, MOST_INPUTS, seed)
         trust = builder.recipe.boosting.trust if builder.recipe.boosting else 0.0
         targets = None if self.targets is None else self.bent[span]
-        projections = Projections.learn(bins, inputs, labels, weights, builder.outputs, trust, seed, targets)
+        projections = Projections.learn(
+            bins, inputs, builder.width - builder.plain, labels, weights, builder.outputs, trust, seed, targets
+        )
         projections.apply(bins, self.margins[None, span])
         return projections.renumbered(self.renumber[bag])

@@ -17,7 +17,7 @@ from hedgerow.models.kernels.types import COLUMN_MASK
 from hedgerow.models.trees.builder import Builder
 from hedgerow.models.trees.forest import ClassTrees, Trees
 from hedgerow.models.trees.objectives import ClassShares
-from hedgerow.models.trees.projections import Projections
+from hedgerow.models.trees.projections import MOST_OBLIQUES, Projections
 from hedgerow.models.trees.recipe import Boosting, Members, Recipe
 from hedgerow.models.trees.regression import BoostedRegressionTrees, RegressionTrees
 from hedgerow.models.trees.rounds import join_rounds
@@ -152,20 +152,26 @@ class DefaultLearner(BaggedLearner):
         bags = partial(Recipe, replace=False, share=self.share, most_per_class=most, balance=0.5)
         if rows <= _MOST_FINGERPRINT_ROWS and _like_fingerprints(sample.shared_rows()):
             # Each column says little and seldom, so trees need them all, and sums of a few say nothing.
-            return bags(3 * self.bags, Members(4, 25, min_rows=2), window=2048)
+            return bags(3 * self.bags, Members(4, None, min_rows=2, most_tries=25), window=2048)
         if sample.n_classes > _MOST_BOOSTED_CLASSES:
             # A boosted tree follows one class, so with many classes a few of them add cost and little else.
-            return bags(self.bags, Members(12, 0.5, random_cuts=True), other_voters=Members(8, "sqrt"), window=256)
+            return bags(
+                self.bags,
+                Members(12, 0.5, random_cuts=True, most_tries=32),
+                other_voters=Members(8, "sqrt"),
+                window=256,
+            )
         depth = int(np.clip(np.log2(max(1, rows)) - 5, 5, 9))
         boosting = Boosting(
-            Members(8, 0.3, max_depth=max(3, depth - 3)),
-            rate=0.4,
+            Members(6, 0.3, max_depth=max(3, depth - 3), most_tries=16),
+            rate=0.5,
             damping=0.3,
             trust=0.6,
             worth=2,
-            others=Members(8, 0.6, max_depth=depth + 1, random_cuts=True),
+            others=Members(6, 0.6, max_depth=depth + 1, random_cuts=True, most_tries=32),
         )
-        return bags(self.bags, Members(8, 0.6, min_rows=3, random_cuts=True), boosting, obliques=True, window=256)
+        voters = Members(5, 0.6, min_rows=3, random_cuts=True, most_tries=32)
+        return bags(self.bags, voters, boosting, obliques=32, window=256)
 
 
 def _like_fingerprints(rows: Rows) -> bool:
@@ -204,7 +210,7 @@ class _RegressionLearner(BaggedLearner):
             finishers=deep,
         )
         bags = int(self.bags * (0.75 if self.pooled else 1.5))
-        return Recipe(bags, deep, boosting, obliques=True, replace=False, share=share, window=256)
+        return Recipe(bags, deep, boosting, obliques=MOST_OBLIQUES, replace=False, share=share, window=256)
 
     def grow_with_spreads(self, sample: Sample, masked: Ints, seed: int, threads: int) -> tuple[Trees, Bools]:
         # Chance alone says which rows teach the spreads, and it takes whole groups.

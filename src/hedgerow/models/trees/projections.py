@@ -38,6 +38,7 @@ class Projections:
         cls,
         bins: Array,
         inputs: Ints,
+        obliques: int,
         labels: Array,
         weights: Array,
         n_classes: int,
@@ -79,7 +80,7 @@ class Projections:
             linear = np.append(fitted, (weights * targets).sum() / max(1, weights.sum()))[None] * LINEAR_UNIT
 
         random = np.random.default_rng(seed)
-        terms = random.random((count_obliques(width), width)).argsort(axis=1)[:, np.arange(TERMS) % width]
+        terms = random.random((obliques, width)).argsort(axis=1)[:, np.arange(TERMS) % width]
         signs = random.choice([-1.0, 1.0], terms.shape)
         signs[:, 2:] *= targets is None  # Pairs serve a regression better.
         variances = np.einsum("oi,oij,oj->o", signs, total[terms[:, :, None], terms[:, None, :]], signs)
@@ -115,10 +116,6 @@ class Projections:
         require(0 < self.terms.shape[1] <= MOST_OBLIQUES, "a projection has no oblique columns, or too many")
         expect("projection slopes", self.slopes, np.int32, self.terms.shape)
         expect("linear models", self.linear, np.int32, (bags, models, width + 1))
-
-
-def count_obliques(columns: int) -> int:
-    return min(columns, MOST_OBLIQUES)
 
 
 def _discriminant(total: Floats, sums: Floats, priors: Floats, ridge: Floats, trust: float) -> Floats:

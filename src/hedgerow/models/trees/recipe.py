@@ -11,20 +11,24 @@ from hedgerow.models.kernels.bagging import BagSampler
 
 @dataclass(frozen=True)
 class Members:
-    """Trees of one kind in each bag. ``tries`` is the number of columns tried at a split, or a rule for it."""
+    """Trees of one kind in each bag. ``tries`` is the number of columns tried at a split, or a rule for it.
+
+    Whatever that says, no more than ``most_tries`` are; nor many more where none of them can split a node.
+    """
 
     count: int
     tries: int | float | str | None
     min_rows: int = 1
     max_depth: int | None = None
     random_cuts: bool = False
+    most_tries: int | None = None
 
     def columns_tried(self, columns: int) -> int:
         if isinstance(self.tries, str):
             tried = int(np.sqrt(columns) if self.tries == "sqrt" else np.log2(columns))
         else:
             tried = int(self.tries * columns) if isinstance(self.tries, float) else self.tries or columns
-        return min(max(1, tried), columns)
+        return min(max(1, tried), columns, self.most_tries or columns)
 
 
 @dataclass(frozen=True)
@@ -57,13 +61,13 @@ class Recipe:
 
     Without ``most_per_class``, bags ignore the labels. With it, each class gives ``share`` of its rows up to that
     number, and ``balance`` says how far weights then even out the classes, from 0 to 1. A bag of a table with more than
-    ``window`` numeric columns works on that many.
+    ``window`` numeric columns works on that many, and any bag adds up to ``obliques`` oblique columns.
     """
 
     bags: int
     voters: Members
     boosting: Boosting | None = None
-    obliques: bool = False
+    obliques: int = 0
     replace: bool = True
     share: float = 1.0
     most_per_class: float | None = None

@@ -65,7 +65,8 @@ class Grower:
         room, spans = array("nodes", (most,), np.uint64), array("spans", (most, 2), np.int32)
         classes, damping, targets = objective.prepare(self.bags, words)
         tries, depth = members.columns_tried(width), members.max_depth or 2**31
-        rules = Rules(classes, tries, members.min_rows, depth, members.random_cuts, damping)
+        patience = 4 * members.most_tries if members.most_tries else width
+        rules = Rules(classes, tries, members.min_rows, depth, members.random_cuts, damping, patience)
         rounds, roots = [], np.empty(len(self.numbers) + 1, np.int64)
         for _ in range(count):
             grow_trees(
