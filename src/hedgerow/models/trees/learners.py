@@ -157,20 +157,22 @@ class DefaultLearner(BaggedLearner):
             # A boosted tree follows one class, so with many classes a few of them add cost and little else.
             return bags(
                 self.bags,
-                Members(12, 0.5, random_cuts=True, most_tries=32),
+                Members(12, 0.5, random_cuts=True),
                 other_voters=Members(8, "sqrt"),
                 window=256,
             )
         depth = int(np.clip(np.log2(max(1, rows)) - 5, 5, 9))
+        # A few columns are enough for a split, unless the telling ones may be few among many.
+        tries = max(16, len(sample.rows.categorical) // 4)
         boosting = Boosting(
-            Members(6, 0.3, max_depth=max(3, depth - 3), most_tries=16),
+            Members(6, 0.3, max_depth=max(3, depth - 3), most_tries=tries),
             rate=0.5,
             damping=0.3,
             trust=0.6,
             worth=2,
-            others=Members(6, 0.6, max_depth=depth + 1, random_cuts=True, most_tries=32),
+            others=Members(6, 0.6, max_depth=depth + 1, random_cuts=True, most_tries=2 * tries),
         )
-        voters = Members(5, 0.6, min_rows=3, random_cuts=True, most_tries=32)
+        voters = Members(5, 0.6, min_rows=3, random_cuts=True, most_tries=2 * tries)
         return bags(self.bags, voters, boosting, obliques=32, window=256)
 
 
