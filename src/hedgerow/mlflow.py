@@ -21,7 +21,7 @@ from hedgerow.core.errors import HedgerowError, collected_notes, first_line, req
 from hedgerow.core.settings import whole_number
 from hedgerow.encoding.frames import frame_like
 from hedgerow.estimators.conformal import as_model
-from hedgerow.modelfile import load
+from hedgerow.modelfile import load_with_version
 from hedgerow.tables.atomic import FilePath
 
 try:
@@ -132,5 +132,5 @@ def _finite(values: Any) -> Any:
 
 def _load_pyfunc(path: str) -> _Served:
     """MLflow calls this by name."""
-    model = load(Path(path, _MODEL)).set_params(n_jobs=-1)
+    model = load_with_version(Path(path, _MODEL))[0].set_params(n_jobs=-1)
     return _Served(model, Request(reasons=json.loads(Path(path, _OPTIONS).read_text())["reasons"], decides=True))

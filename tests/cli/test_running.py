@@ -143,3 +143,17 @@ def test_progress_through_a_file_goes_to_standard_error(run, claims, monkeypatch
     result = run("predict", claims.model, claims.test)
     assert result.table.height == 200
     assert "Scoring: step 75 of 100" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["predict", "triage", "info", "evaluate", "update", "track"])
+def test_a_command_that_uses_a_saved_model_does_not_import_what_only_fitting_needs(claims, command, tmp_path):
+    more = {"update": ["-o", "new"], "track": ["--state", "state", "--id", "id"], "predict": ["--reasons", "1"]}
+    arguments = [command, claims.model, *([] if command == "info" else [claims.test]), *more.get(command, ())]
+    code = f"""
+import sys
+from hedgerow.cli.running import run
+assert run({arguments!r}) == 0
+sys.exit(str({{"sklearn", "pandas", "matplotlib", "dask", "mlflow"}} & set(sys.modules) or "") or None)
+"""
+    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

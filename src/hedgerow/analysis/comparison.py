@@ -23,13 +23,13 @@ from hedgerow.core.settings import class_position
 from hedgerow.core.types import Array, Ints
 from hedgerow.encoding.frames import count_rows, take_rows
 from hedgerow.estimators.base import require_same_length
-from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.local_clusters import LocalClusters
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.estimators.random_forest import RandomForest
+from hedgerow.estimators.set_model import SetModel
 from hedgerow.tables.labels import group_codes, learn_labels
 
-Method: TypeAlias = ConformalForestClassifier | RandomForest
+Method: TypeAlias = SetModel | RandomForest
 
 LEVELS = (0.01, 0.025, 0.05, 0.1, 0.2)
 
@@ -64,7 +64,7 @@ class Comparison:
         return definite | trial.error_figures() | {"favourite": favourite_rate(trial)}
 
 
-def with_measures(model: ConformalForestClassifier, measures: Iterable[Any]) -> dict[str, Method]:
+def with_measures(model: SetModel, measures: Iterable[Any]) -> dict[str, Method]:
     """A copy of ``model`` for each measure, by the measure's name.
 
     Parameters
@@ -181,7 +181,7 @@ class _Runner:
     def _part(self, rows: Ints) -> tuple[Any, Array]:
         return take_rows(self.X, rows), self.classes[self.labels[rows]]
 
-    def _fit(self, method: ConformalForestClassifier, split: Split) -> ConformalForestClassifier:
+    def _fit(self, method: SetModel, split: Split) -> SetModel:
         model, rows = clone(method).set_params(random_state=split.seed), split.training
         # The test rows are drawn from among the training rows, so the table's order says nothing about them.
         model.time = False if model.time is None else model.time
@@ -191,9 +191,7 @@ class _Runner:
             given = group_codes(model.forest.clusters)
             require_same_length(count_rows(self.X), clusters=given)
             model.forest.clusters = given[rows]
-        fitted: ConformalForestClassifier = model.fit(
-            *self._part(rows), None if self.groups is None else self.groups[rows]
-        )
+        fitted: SetModel = model.fit(*self._part(rows), None if self.groups is None else self.groups[rows])
         return fitted
 
     def _grown(self, forest: RandomForest, split: Split, n_jobs: int | None) -> RandomForest:

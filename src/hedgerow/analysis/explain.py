@@ -16,9 +16,9 @@ from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Floats
 from hedgerow.encoding.frames import column_text, gathered
 from hedgerow.encoding.names import listed
-from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.importance import swap_effects
 from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.set_model import SetModel, as_classifier
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _answer(prediction: Prediction, order: list[int]) -> str:
     return f"The row could be any of {listed(kept)}, so it needs review. It fits {kept[0]!r} best."
 
 
-def _in_words(model: ConformalForestClassifier, prediction: Prediction, place: int) -> str:
+def _in_words(model: SetModel, prediction: Prediction, place: int) -> str:
     label, p, alpha = prediction.classes.tolist()[place], prediction.p[0, place], prediction.alphas[place]
     scoring = model.calibration_.scoring
     pool = "calibration rows fit their class" if scoring.mixes_classes else f"known {label!r} rows fit that class"
@@ -148,7 +148,7 @@ def _in_words(model: ConformalForestClassifier, prediction: Prediction, place: i
 _DONORS = 128
 
 
-def influences(model: ConformalForestClassifier, row: Rows, others: Rows, label: int) -> Floats:
+def influences(model: SetModel, row: Rows, others: Rows, label: int) -> Floats:
     """How far each used column moved the forest's support for ``label``.
 
     Our own trees give the numbers of ``reasons``. Another model is asked again, with other rows' cells in the column.

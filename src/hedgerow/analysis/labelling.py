@@ -5,15 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import make_pipeline
 
 from hedgerow.analysis.wanted import assessed
 from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Ints
-from hedgerow.estimators.classifier import as_classifier
 from hedgerow.estimators.conformal import as_model
 from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.set_model import as_classifier
 
 
 def least_credible(prediction: Prediction, count: int) -> Ints:
@@ -95,4 +94,8 @@ def recalibrate(model: Any, X: Any, y: Any, groups: Any = None, *, review_chance
     fresh = copy(inner).set_fitted(replace(fitted, steps=None))
     fresh.metadata = inner.metadata
     fresh.note_shortfalls()
-    return make_pipeline(*fitted.steps, fresh) if fitted.steps else fresh
+    if not fitted.steps:
+        return fresh
+    from sklearn.pipeline import make_pipeline
+
+    return make_pipeline(*fitted.steps, fresh)

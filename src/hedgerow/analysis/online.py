@@ -11,8 +11,8 @@ from hedgerow.core.errors import collected_notes, note, require
 from hedgerow.core.progress import track
 from hedgerow.encoding.frames import count_rows, take_rows
 from hedgerow.estimators.base import require_same_length
-from hedgerow.estimators.classifier import as_classifier
 from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.set_model import as_classifier
 from hedgerow.tables.labels import label_codes
 
 

@@ -14,7 +14,7 @@ from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.names import listed
 from hedgerow.estimators.classes import class_ratio
-from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
+from hedgerow.estimators.set_model import SetModel, as_classifier
 
 _KNOT_SHARES = 1 / (1 + np.exp(-np.linspace(-10, 10, 401)))
 
@@ -39,7 +39,7 @@ class Probabilities:
     [1.0, 1.0]
     """
 
-    model: ConformalForestClassifier
+    model: SetModel
     low: Floats
     high: Floats
     # For scores that are not shares: for each class, some of its quantiles, by which they become shares.
@@ -154,7 +154,7 @@ def _as_shares(scores: Floats, knots: Floats) -> Floats:
     return np.asarray(_KNOT_SHARES[np.maximum(np.transpose(places) - 1, 0)])
 
 
-def _own_shares(model: ConformalForestClassifier) -> tuple[Floats, Ints, Floats]:
+def _own_shares(model: SetModel) -> tuple[Floats, Ints, Floats]:
     """The calibration rows' shares, labels and weights. A pool keeps only the share of a row's own class."""
     examples, given = model.calibration_.examples(), model.fitted_.precomputed
     total = 1.0 if given is None else given.total

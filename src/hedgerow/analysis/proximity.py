@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh
+import scipy
 
 from hedgerow.conformal.pools.leaf_index import SharedLeaves
 from hedgerow.conformal.schemes.choosing import at_most
@@ -13,12 +13,12 @@ from hedgerow.core.rows import Rows, level_cap
 from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import count_threads, cut_evenly, run_each
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
+from hedgerow.estimators.set_model import SetModel, as_classifier
 
 _BLOCK_ROWS = 8192
 
 
-def proximities_to(model: ConformalForestClassifier, row: Rows, others: Rows) -> Floats:
+def proximities_to(model: SetModel, row: Rows, others: Rows) -> Floats:
     """The proximity of one row to each of the others, whose leaves are held only a block at a time."""
     own, threads = model.calibration_.leaves(row), count_threads(model.n_jobs)
 
@@ -92,7 +92,7 @@ def proximity_map(model: Any, X: Any, y: Any, mark: Any = None, *, most_rows: in
     count = len(leaves)
     near = np.vstack([shared[:, :count] / leaves.shape[1] for _, shared in SharedLeaves(leaves).blocks(leaves)])
     centred = (near - near.mean(axis=0) - near.mean(axis=1, keepdims=True) + near.mean()) / 2
-    spreads, axes = eigh(centred, subset_by_index=(count - 2, count - 1))
+    spreads, axes = scipy.linalg.eigh(centred, subset_by_index=(count - 2, count - 1))
     points = (axes * np.sqrt(np.maximum(spreads, 0)))[:, ::-1]
     # An axis has no direction of its own, so one is fixed for it.
     points = points * np.where(points[np.abs(points).argmax(axis=0), [0, 1]] < 0, -1, 1)

@@ -14,9 +14,9 @@ from hedgerow.encoding.frames import frame_like
 from hedgerow.encoding.schema import Schema
 from hedgerow.encoding.values import cells_at
 from hedgerow.estimators.classes import wanted_columns
-from hedgerow.estimators.classifier import ConformalForestClassifier
-from hedgerow.estimators.conformal import ConformalEstimator, as_model
+from hedgerow.estimators.conformal import ConformalModel, as_model
 from hedgerow.estimators.fitted import Fitted
+from hedgerow.estimators.set_model import SetModel
 
 MOST_REASONS = 1_000
 _BLOCK_ROWS, _BLOCK_CELLS = 1024, 2**21
@@ -60,7 +60,7 @@ def reasons(model: Any, X: Any, count: int = 3, *, wanted: Any = None) -> Any:
 
 
 def reason_columns(
-    model: ConformalEstimator[Any], table: Any, rows: Rows, count: int, wanted: Any = None
+    model: ConformalModel[Any], table: Any, rows: Rows, count: int, wanted: Any = None
 ) -> dict[str, Array]:
     """The columns of ``reasons``, for the ``rows`` that a table has been encoded as."""
     fitted, schema, direction = model.fitted_, model.fitted_.schema, _direction(model, wanted)
@@ -102,8 +102,8 @@ def column_effects(fitted: Fitted, rows: Rows, direction: Floats) -> tuple[Float
     return effects + sizes * (left / np.where(total > 0, total, 1))[:, None], baseline + left * (total == 0), answers
 
 
-def _direction(model: ConformalEstimator[Any], wanted: Any) -> Floats:
-    if not isinstance(model, ConformalForestClassifier):
+def _direction(model: ConformalModel[Any], wanted: Any) -> Floats:
+    if not isinstance(model, SetModel):
         require(wanted is None, "wanted is for classes, and the model is a regressor: it predicts a quantity.")
         return np.ones(1)
     policy = model.fitted_.policy

@@ -14,7 +14,7 @@ from hedgerow.core.rows import Rows
 from hedgerow.core.settings import check_level
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array
-from hedgerow.estimators.regressor import ConformalForestRegressor
+from hedgerow.estimators.interval_model import IntervalModel
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Request:
 
         A file gets sets as text, only the bounds that were asked for, and the decisions of a policy.
         """
-        quantity = isinstance(model, ConformalForestRegressor)
+        quantity = isinstance(model, IntervalModel)
         columns = (self._of_intervals if quantity else self._of_sets)(model, rows, for_file)
         return columns | (reason_columns(model, table, rows, self.reasons) if self.reasons else {})
 

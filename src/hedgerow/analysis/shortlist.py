@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import false_discovery_control
+import scipy
 
 from hedgerow.analysis.wanted import Wanted, assessed
 from hedgerow.core.errors import require
 from hedgerow.core.settings import check_level
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
+from hedgerow.estimators.set_model import SetModel, as_classifier
 
 
 @dataclass(frozen=True)
@@ -81,14 +81,14 @@ def shortlist(model: Any, X: Any, *, fdr: float = 0.1, wanted: Any = None) -> Sh
     target, fdr, prediction = Wanted.of(model, wanted), check_level(fdr, "fdr"), assessed(model, X)
     p_other = target.sides(prediction)[1]
     require(len(p_other), "there are no rows to choose from")
-    q_values = false_discovery_control(p_other)
+    q_values = scipy.stats.false_discovery_control(p_other)
     listed = np.flatnonzero(q_values <= fdr)
     scores = prediction.scores[np.ix_(listed, target.columns)].min(axis=1)
     reason = None if len(listed) else _why_empty(model, target, fdr, q_values)
     return Shortlist(target, fdr, listed[np.lexsort((scores, p_other[listed]))], p_other, q_values, reason)
 
 
-def _why_empty(model: ConformalForestClassifier, target: Wanted, fdr: float, q_values: Floats) -> str:
+def _why_empty(model: SetModel, target: Wanted, fdr: float, q_values: Floats) -> str:
     """A list of k among m rows needs k p-values of at most fdr k / m, and none is below the pools' floor."""
     promises = [pair for pair, wanted in zip(model.guarantees_.items(), target.columns, strict=True) if not wanted]
     label, scarcest = max(promises, key=lambda pair: pair[1].min_alpha)

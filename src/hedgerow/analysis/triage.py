@@ -11,9 +11,9 @@ from hedgerow.core.errors import require
 from hedgerow.core.settings import check_level
 from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.estimators.base import draw_seed
-from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.estimators.records import Policy
+from hedgerow.estimators.set_model import SetModel, as_classifier
 
 DECISIONS = np.array(["accept", "review", "flag"], object)
 _ACCEPT, _REVIEW, _FLAG = range(3)
@@ -222,7 +222,7 @@ def triage(
     return _with_audit(result, audit, draws)
 
 
-def fix_policy(model: Any, result: Triage | None) -> ConformalForestClassifier:
+def fix_policy(model: Any, result: Triage | None) -> SetModel:
     """A copy of the model that decides each row by itself, with the level that a batch's triage arrived at.
 
     The miss rate of ``result`` then holds for later rows. A budget is met on average, as long as they are like that
@@ -291,7 +291,7 @@ def _novel(p: Floats | None, level: float, rows: int) -> Bools:
     return np.zeros(rows, bool) if p is None else p <= level
 
 
-def _basis(model: ConformalForestClassifier, by_budget: bool) -> Literal["bound", "practice", "estimate"]:
+def _basis(model: SetModel, by_budget: bool) -> Literal["bound", "practice", "estimate"]:
     promises = model.guarantees_.values()
     # A budget's rate allows for one row's part in setting its own cut, but not for a whole group's.
     if any(each.bound is None for each in promises) or (by_budget and model.fitted_.grouped):

@@ -17,7 +17,7 @@ from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.settings import check_level, choice, whole_number
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.frames import frame_like, take_rows
-from hedgerow.estimators.conformal import ConformalEstimator, as_model
+from hedgerow.estimators.conformal import ConformalModel, as_model
 from hedgerow.estimators.ordering import table_times, times_of
 from hedgerow.estimators.prediction import Prediction
 from hedgerow.estimators.samples import identifying
@@ -187,7 +187,7 @@ def validate(
     return result
 
 
-def _unchecked(estimator: Any) -> ConformalEstimator[Any]:
+def _unchecked(estimator: Any) -> ConformalModel[Any]:
     """A fitted model that answers whatever its feed looks like: a period that differs is part of the test."""
     model = copy(as_model(estimator))
     model.check_feed = False
@@ -195,7 +195,7 @@ def _unchecked(estimator: Any) -> ConformalEstimator[Any]:
 
 
 def _folds(
-    model: ConformalEstimator[Any], sample: Sample, X: Any, cv: Any, by: str | None
+    model: ConformalModel[Any], sample: Sample, X: Any, cv: Any, by: str | None
 ) -> tuple[str, list[tuple[Ints, Ints]]]:
     fitted = model.fitted_
     named = model.time is not None and model.time is not False
@@ -217,7 +217,7 @@ def _folds(
     return by, folds
 
 
-def _own_folds(model: ConformalEstimator[Any], sample: Sample, count: int, by: str) -> Iterator[tuple[Ints, Ints]]:
+def _own_folds(model: ConformalModel[Any], sample: Sample, count: int, by: str) -> Iterator[tuple[Ints, Ints]]:
     require(by != GROUPED or sample.groups is not None, "grouped folds need groups (--group)")
     if by == ORDERED:
         numbers = block_numbers(sample, count + 1)

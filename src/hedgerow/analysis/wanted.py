@@ -9,11 +9,11 @@ from hedgerow.core.errors import require
 from hedgerow.core.types import Bools, Floats
 from hedgerow.encoding.names import listed
 from hedgerow.estimators.classes import wanted_columns
-from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.set_model import SetModel
 
 
-def assessed(model: ConformalForestClassifier, X: Any) -> Prediction:
+def assessed(model: SetModel, X: Any) -> Prediction:
     """The model's prediction for the table ``X``, or ``X`` itself if it already is one."""
     if not isinstance(X, Prediction):
         return model.assess(X)
@@ -23,7 +23,7 @@ def assessed(model: ConformalForestClassifier, X: Any) -> Prediction:
     return X
 
 
-def has_class_bounds(model: ConformalForestClassifier) -> bool:
+def has_class_bounds(model: SetModel) -> bool:
     return all(each.for_class for each in model.guarantees_.values())
 
 
@@ -38,7 +38,7 @@ class Wanted:
     unit: str
 
     @classmethod
-    def of(cls, model: ConformalForestClassifier, wanted: Any) -> Self:
+    def of(cls, model: SetModel, wanted: Any) -> Self:
         require(
             has_class_bounds(model),
             "this needs a bound for each class: fit with conditional='class' and any calibration but 'local'",

@@ -15,12 +15,12 @@ from hedgerow.cli.statements import (
 )
 from hedgerow.core.wording import quantity
 from hedgerow.encoding.names import listed
-from hedgerow.estimators.regressor import ConformalForestRegressor
+from hedgerow.estimators.interval_model import IntervalModel
 from hedgerow.metrics.regression import IntervalEvaluation, IntervalResult
 from hedgerow.metrics.verdicts import Verdict
 
 
-def print_promises(model: ConformalForestRegressor) -> None:
+def print_promises(model: IntervalModel) -> None:
     """A line on the calibration, then the promises."""
     promise, target = model.guarantee_, model.metadata.get("target", "value")
     counts = f"{model.fitted_.class_counts[0]:,}", f"{promise.calibration_rows:,}"
@@ -40,7 +40,7 @@ def print_promises(model: ConformalForestRegressor) -> None:
         print_text(sentence)
 
 
-def promise_sentences(model: ConformalForestRegressor) -> list[str]:
+def promise_sentences(model: IntervalModel) -> list[str]:
     """What is promised, on which conditions, and what is not."""
     promise, own = model.guarantee_, promised(model.guarantee_)
     short = [
@@ -59,7 +59,7 @@ def promise_sentences(model: ConformalForestRegressor) -> list[str]:
     return [*sentences, *_limits(model)]
 
 
-def _limits(model: ConformalForestRegressor) -> list[str]:
+def _limits(model: IntervalModel) -> list[str]:
     limits = model.fitted_.limits
     never = [
         f"{side} {end:,.15g}"

@@ -25,10 +25,10 @@ from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.names import find_column, kept_names, split_columns
 from hedgerow.encoding.options import ReadOptions, ReadState
 from hedgerow.encoding.row_numbers import PICKED
-from hedgerow.estimators.classifier import as_classifier
 from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.set_model import as_classifier
 from hedgerow.metrics.evaluation import truth_of
-from hedgerow.modelfile import load
+from hedgerow.modelfile import load_with_version
 from hedgerow.tables.labels import file_labels, known_labels
 from hedgerow.tables.reading import BATCH_ROWS, read_batches, source_name
 from hedgerow.tables.writing import check_destination, write_batches
@@ -82,7 +82,7 @@ class Job:
 
     def __init__(self, inputs: Inputs, output: str | None, protected: Sequence[str]) -> None:
         check_destination(output, protected)
-        self.model, self.data, self.output = load(inputs.model_path), inputs.data, output
+        self.model, self.data, self.output = load_with_version(inputs.model_path)[0], inputs.data, output
         self.model.n_jobs = inputs.threads or -1  # This machine's cores, whatever the model was fitted with.
         self.kind, self.options = kind_of(self.model), inputs.read_options()
         self.saved_check_feed = self.model.check_feed

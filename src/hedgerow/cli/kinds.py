@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_regressor
 
 from hedgerow.analysis.tracking import Tracker
 from hedgerow.analysis.tracking.standing import Standing
@@ -14,6 +13,7 @@ from hedgerow.cli.model_options import CLASSIFICATION, REGRESSION, refuse_for_qu
 from hedgerow.cli.options import parse_alpha
 from hedgerow.cli.printing import print_text
 from hedgerow.core.wording import quantity
+from hedgerow.estimators.interval_model import IntervalModel
 from hedgerow.metrics.evaluation import Evaluation
 from hedgerow.metrics.regression import IntervalEvaluation
 
@@ -50,7 +50,7 @@ class Kind:
 
 
 def kind_of(model: Any) -> Kind:
-    return _REGRESSOR if is_regressor(model) else _CLASSIFIER
+    return _REGRESSOR if isinstance(model, IntervalModel) else _CLASSIFIER
 
 
 def _print_set_evaluation(evaluation: Evaluation) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 from hedgerow.cli.printing import level, percent, print_table, print_text
 from hedgerow.conformal.guarantees import Guarantee
 from hedgerow.encoding.names import listed
-from hedgerow.estimators.classifier import ConformalForestClassifier
-from hedgerow.estimators.conformal import ConformalEstimator
+from hedgerow.estimators.conformal import ConformalModel
+from hedgerow.estimators.set_model import SetModel
 from hedgerow.metrics.evaluation import Evaluation
 from hedgerow.metrics.rates import ErrorRate
 from hedgerow.metrics.verdicts import Verdict
@@ -23,7 +23,7 @@ _SCHEMES = {
 }
 
 
-def print_promises(model: ConformalForestClassifier) -> None:
+def print_promises(model: SetModel) -> None:
     """A table of the classes, then the promises."""
     promises = model.guarantees_
     units = {promise.unit for promise in promises.values()}
@@ -46,7 +46,7 @@ def print_promises(model: ConformalForestClassifier) -> None:
         print_text(sentence)
 
 
-def print_importances(model: ConformalEstimator[Any]) -> None:
+def print_importances(model: ConformalModel[Any]) -> None:
     shares, schema = getattr(model, "feature_importances_", None), model.schema_
     if shares is None or len(schema.used) < 2:
         return
@@ -55,7 +55,7 @@ def print_importances(model: ConformalEstimator[Any]) -> None:
     print_text(f"Columns that matter most: {named}." if top else "No column could be told from noise on unseen rows.")
 
 
-def policy_sentences(model: ConformalForestClassifier) -> list[str]:
+def policy_sentences(model: SetModel) -> list[str]:
     if (policy := model.fitted_.policy) is None:
         return []
     budget = "" if policy.budget is None else f", which reviews about {level(policy.budget)} of rows"
@@ -76,7 +76,7 @@ def calibrated(promise: Guarantee) -> str:
     )
 
 
-def promise_sentences(model: ConformalForestClassifier) -> list[str]:
+def promise_sentences(model: SetModel) -> list[str]:
     """What is promised, on which conditions, and what is not."""
     promises = model.guarantees_
     loosest = max(promises.values(), key=lambda promise: promise.alpha)
@@ -151,7 +151,7 @@ def _with_shortfall(promise: Guarantee, smoothing: bool, own: list[str]) -> str:
     return f"{few}, so {result}.{advice}"
 
 
-def in_time(model: ConformalEstimator[Any], outcomes: str) -> list[str]:
+def in_time(model: ConformalModel[Any], outcomes: str) -> list[str]:
     sentences = ["The rows are ordered in time, and the future may differ from them in ways that no model can foresee."]
     tried = [(label, *own.last_period) for label, own in model.guarantees().items() if own.last_period]
     if tried:
@@ -170,7 +170,7 @@ def in_time(model: ConformalEstimator[Any], outcomes: str) -> list[str]:
     ]
 
 
-def conditions(model: ConformalEstimator[Any], promise: Guarantee, unknown: str) -> list[str]:
+def conditions(model: ConformalModel[Any], promise: Guarantee, unknown: str) -> list[str]:
     sentences = []
     if any(
         own.bound is not None and own.bound > own.alpha for own in model.guarantees().values() if own.scheme != "split"

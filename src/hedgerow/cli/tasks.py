@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import polars as pl
-from scipy.stats import rankdata
+import scipy
 
 from hedgerow.cli.model_options import CLASSIFICATION, REGRESSION
 from hedgerow.core.errors import note
@@ -53,5 +53,5 @@ def _is_counted(values: Floats, counts: Array) -> bool:
     if len(values) > _MANY and (counts == 1).mean() >= 0.25:
         return True
     # Neighbouring values of a quantity are about equally common. Chance gives so high a correlation once in 2,000.
-    ranks = rankdata(counts) - (len(counts) + 1) / 2
+    ranks = scipy.stats.rankdata(counts) - (len(counts) + 1) / 2
     return bool(ranks[1:] @ ranks[:-1] * math.sqrt(len(ranks)) > 3.3 * (ranks @ ranks))

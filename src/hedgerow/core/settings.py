@@ -1,11 +1,12 @@
 """The limits of docs/limits.md, and checks on the options that users set."""
 
+import inspect
 import math
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import lru_cache
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from hedgerow.core.errors import HedgerowError, require
 
@@ -74,3 +75,33 @@ def per_class(value: Any, classes: "Array", default: Any) -> list[Any]:
     for label, given in value.items():
         values[class_position(label, classes)] = given
     return values
+
+
+class Parameters:
+    """Settings that scikit-learn can clone and search, without importing it: that takes longer than scoring a file.
+
+    As there, ``__init__`` only stores its arguments.
+    """
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        found = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        for name, value in list(found.items()) if deep else ():
+            inner = value.get_params() if hasattr(value, "get_params") and not isinstance(value, type) else {}
+            found |= {f"{name}__{key}": own for key, own in inner.items()}
+        return found
+
+    def set_params(self, **settings: Any) -> Self:
+        for key in sorted(settings, key=lambda key: "__" in key):
+            name, _, inner = key.partition("__")
+            require(name in self.get_params(deep=False), f"Invalid parameter {name!r} for {type(self).__name__}.")
+            if inner:
+                getattr(self, name).set_params(**{inner: settings[key]})
+            else:
+                setattr(self, name, settings[key])
+        return self
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(type(self)).parameters
+        shown = {name: repr(value) for name, value in self.get_params(deep=False).items()}
+        changed = [f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name].default)]
+        return f"{getattr(self, 'known_as', type(self).__name__)}({', '.join(changed)})"

@@ -1,18 +1,16 @@
-"""What our scikit-learn estimators have in common."""
+"""What all our models have in common."""
 
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.types import Array
 from hedgerow.encoding.schema import Schema
 
 
-class TableEstimator:
-    """An estimator that reads tables through the schema that it learnt in ``fit``."""
+class TableReader:
+    """A model that reads tables through the schema that it learnt in ``fit``."""
 
     schema_: Schema
 
@@ -26,20 +24,16 @@ class TableEstimator:
             raise AttributeError("feature_names_in_ exists only after fitting on named columns")
         return np.array(self.schema_.names, dtype=object)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "schema_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
-        return tags
-
     def _require_fitted(self) -> None:
         if not hasattr(self, "schema_"):
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
 
 def draw_seed(random_state: Any) -> int:
+    from sklearn.utils import check_random_state
+
     try:
         return int(check_random_state(random_state).randint(2**31 - 1))
     except (ValueError, TypeError):

@@ -4,21 +4,17 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
-from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
-
 from hedgerow.conformal.guarantees import Guarantee, check_delta
 from hedgerow.conformal.pvalues import Alpha
 from hedgerow.core.errors import require
 from hedgerow.core.parts import resolved
 from hedgerow.core.rows import Rows
-from hedgerow.core.settings import yes_or_no
+from hedgerow.core.settings import Parameters, yes_or_no
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Floats
-from hedgerow.estimators.base import TableEstimator
+from hedgerow.encoding.values import is_from
+from hedgerow.estimators.base import TableReader
 from hedgerow.estimators.fitted import Fitted
-from hedgerow.estimators.fitting import Extras, fit_table
-from hedgerow.estimators.learners import Task
 from hedgerow.estimators.prediction import Intervals, Prediction
 from hedgerow.tables.atomic import FilePath
 
@@ -26,48 +22,18 @@ State = TypeVar("State", bound=Fitted)
 Answers = TypeVar("Answers", Prediction, Intervals)
 
 
-class ConformalEstimator(TableEstimator, BaseEstimator, Generic[State]):  # type: ignore[misc]
-    """Fitting, updating and saving. A subclass names its ``_task``, and turns its fitted state into answers."""
+class ConformalModel(TableReader, Parameters, Generic[State]):
+    """A model that can be used, updated and saved. A subclass turns its fitted state into answers."""
 
-    _task: ClassVar[type[Task]]
+    known_as: ClassVar[str]
+    forest: Any
+    measure: Any
+    n_jobs: Any
+    random_state: Any
+    time: Any
+    delta: Any
+    check_feed: Any
     _fitted: State
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        groups: Any = None,
-        sample_weight: Any = None,
-        *,
-        review_chance: Any = None,
-        **fit_params: Any,
-    ) -> Self:
-        """Grow the forest and calibrate it.
-
-        Parameters
-        ----------
-        X : table
-            A pandas, polars or pyarrow frame, an array, a dict of columns or a sparse matrix. Text, dates and gaps are
-            fine.
-        y : array-like of shape (rows,)
-            Each row's true label or value.
-        groups : array-like of shape (rows,), optional
-            Rows that share a value stay on one side of every split, fold and bag.
-        sample_weight : array-like of shape (rows,), optional
-            Weights for growing, as in scikit-learn. They change no promise; ``weight`` does.
-        review_chance : float or array-like of shape (rows,), optional
-            Each row's chance of getting a label, if only some rows got one. ``triage`` records it.
-        **fit_params : dict
-            Passed to the ``fit`` of another library's model.
-
-        Returns
-        -------
-        self
-        """
-        extras = Extras(groups, sample_weight, review_chance, fit_params)
-        self.set_fitted(cast(State, fit_table(self, self._task, X, y, extras))).metadata = {}
-        self.note_shortfalls()
-        return self
 
     def add_calibration(self, X: Any, y: Any, groups: Any = None, *, review_chance: Any = None) -> Self:
         """Add newly labelled rows without regrowing.
@@ -160,6 +126,10 @@ class ConformalEstimator(TableEstimator, BaseEstimator, Generic[State]):  # type
         """The level of each class."""
         raise NotImplementedError
 
+    def assess_rows(self, rows: Rows, alpha: Any = None) -> Any:
+        """What ``assess`` gives, without novelty, for rows that ``fitted_.rows`` has already encoded."""
+        raise NotImplementedError
+
     def note_shortfalls(self) -> None:
         """Check the settings that ``fit`` did not use, and say if there were too few rows."""
         raise NotImplementedError
@@ -187,14 +157,14 @@ class ConformalEstimator(TableEstimator, BaseEstimator, Generic[State]):  # type
         )
 
 
-def as_model(estimator: Any, *, by_rows: bool = False) -> ConformalEstimator[Any]:
+def as_model(estimator: Any, *, by_rows: bool = False) -> ConformalModel[Any]:
     """The fitted model that a pipeline or a search ends in, set to pass tables through the steps before it.
 
     With ``by_rows``, its p-values count rows even if it was fitted with a ``weight``.
     """
     model, steps = estimator, []
-    while not isinstance(model, ConformalEstimator):
-        if isinstance(model, Pipeline):
+    while not isinstance(model, ConformalModel):
+        if is_from("sklearn.pipeline", model, "Pipeline"):
             # imbalanced-learn's samplers act only while fitting.
             steps += [
                 step for _, step in model.steps[:-1] if hasattr(step, "transform") and not hasattr(step, "fit_resample")

@@ -3,18 +3,17 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from hedgerow.core.errors import require
-from hedgerow.core.settings import class_position, whole_number
+from hedgerow.core.settings import Parameters, class_position, whole_number
 from hedgerow.core.types import Array
-from hedgerow.estimators.random_forest import RandomForest
+from hedgerow.estimators.forest_settings import ForestSettings
 from hedgerow.models.clustering import Clustering
 from hedgerow.models.local_clusters import LocalLearner
 from hedgerow.tables.labels import group_codes
 
 
-class LocalClusters(BaseEstimator):  # type: ignore[misc]
+class LocalClusters(Parameters):
     """One forest for each part of the majority classes, grown on that part and all minority rows.
 
     A row is scored by the forest of its nearest centroids. Pass this as ``forest`` to ``ConformalForestClassifier``.
@@ -48,7 +47,7 @@ class LocalClusters(BaseEstimator):  # type: ignore[misc]
         clusterer: Any = None,
         clusters: Any = None,
         majority: Any = None,
-        forest: RandomForest | None = None,
+        forest: ForestSettings | None = None,
         max_forests: int = 32,
     ) -> None:
         self.n_clusters = n_clusters
@@ -60,8 +59,10 @@ class LocalClusters(BaseEstimator):  # type: ignore[misc]
 
     def learner(self, classes: Array, n_rows: int) -> LocalLearner:
         """These settings, checked against a table."""
-        inner = RandomForest(balanced=True) if self.forest is None else self.forest
-        require(isinstance(inner, RandomForest), f"LocalClusters(forest={inner!r}) is not allowed: give a RandomForest")
+        inner = ForestSettings(balanced=True) if self.forest is None else self.forest
+        require(
+            isinstance(inner, ForestSettings), f"LocalClusters(forest={inner!r}) is not allowed: give a RandomForest"
+        )
         clusters_well = self.clusterer is None or (
             hasattr(self.clusterer, "fit_predict") and not isinstance(self.clusterer, type)
         )

@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+import scipy
 
 from hedgerow.conformal.units.copies import largest_classes
 from hedgerow.core.errors import RowError, require
@@ -176,7 +176,7 @@ def _dependent(rows: Rows, features: Ints, strict: bool) -> Bools:
     if strict:  # Rows some way apart show how much of the likeness is only the trend that sorting makes.
         return np.asarray(usable & (((far[0] - here) ** 2 - (beside - here) ** 2).mean(axis=0) / 2 > 0.25 + 5 * noise))
     between_periods = sum(part.sum(axis=0) ** 2 / len(part) for part in np.array_split(here - here.mean(axis=0), 4))
-    drifts = chdtrc(3, between_periods / np.maximum(here.var(axis=0), 1e-9)) < 1e-6
+    drifts = scipy.special.chdtrc(3, between_periods / np.maximum(here.var(axis=0), 1e-9)) < 1e-6
     return np.asarray(usable & (drifts | ((here * beside).mean(axis=0) > 5.5 * noise)))
 
 

@@ -5,13 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.stats import mannwhitneyu
-from sklearn.base import BaseEstimator
+import scipy
 
 from hedgerow.conformal.schemes.choosing import at_most
 from hedgerow.core.errors import note, require
 from hedgerow.core.rows import Sample
-from hedgerow.core.settings import class_position
+from hedgerow.core.settings import Parameters, class_position
 from hedgerow.core.types import Array
 from hedgerow.encoding.containers import Table
 from hedgerow.encoding.names import listed
@@ -21,7 +20,7 @@ from hedgerow.models.precomputed import GivenEstimates, GivenScores
 from hedgerow.tables.labels import learn_labels
 
 
-class Precomputed(BaseEstimator):  # type: ignore[misc]
+class Precomputed(Parameters):
     """Scores that your own model has given, in place of a forest. ``forest="precomputed"`` means ``Precomputed()``.
 
     A score is any number that rises with its class. The model must not have trained on the rows that are given to
@@ -99,7 +98,12 @@ def note_if_reversed(predictor: GivenScores, sample: Sample, classes: Array) -> 
     scores = predictor.shares(some.rows, False)
     for label in np.argsort(-predictor.signs, kind="stable")[:10]:
         own = some.labels == label
-        if mannwhitneyu(scores[own, label], scores[~own, label], alternative="less", method="asymptotic").pvalue < 1e-6:
+        if (
+            scipy.stats.mannwhitneyu(
+                scores[own, label], scores[~own, label], alternative="less", method="asymptotic"
+            ).pvalue
+            < 1e-6
+        ):
             name = classes.tolist()[label]
             note(
                 f"The scores taken for class {name!r} are lower in its own rows than in others, so they seem to belong "

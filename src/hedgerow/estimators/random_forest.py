@@ -5,24 +5,24 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from hedgerow.conformal.units.seen import Seen
 from hedgerow.core.rows import Rows
-from hedgerow.core.settings import yes_or_no
 from hedgerow.core.threads import BLOCK, count_threads, cut_evenly, run_each
 from hedgerow.core.types import Array, Floats
 from hedgerow.encoding.containers import view
 from hedgerow.encoding.schema import Schema
-from hedgerow.estimators.base import TableEstimator, draw_seed
+from hedgerow.estimators.base import draw_seed
+from hedgerow.estimators.forest_settings import ForestSettings
 from hedgerow.estimators.roles import growing_weights
 from hedgerow.estimators.samples import labelled_sample, with_stamps
-from hedgerow.models.trees.learners import BreimanLearner
+from hedgerow.estimators.scikit import TableEstimator
 from hedgerow.tables.labels import learn_labels
 
 
-class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ignore[misc]
+class RandomForest(ClassifierMixin, TableEstimator, ForestSettings):  # type: ignore[misc]
     """Breiman's random forest, for tables with text and gaps.
 
     Pass it as ``forest`` to ``ConformalForestClassifier`` or ``ConformalForestRegressor``, which then sets the seed and
@@ -53,30 +53,6 @@ class RandomForest(ClassifierMixin, TableEstimator, BaseEstimator):  # type: ign
     >>> RandomForest(50, random_state=0).fit(X, y).predict_proba(X[:2]).shape
     (2, 3)
     """
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        max_features: int | float | str | None = "auto",
-        min_samples_leaf: int = 1,
-        max_depth: int | None = None,
-        balanced: bool = False,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.max_depth = max_depth
-        self.balanced = balanced
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
-    def learner(self) -> BreimanLearner:
-        """These settings, checked."""
-        sizes = (self.n_estimators, self.max_features, self.min_samples_leaf, self.max_depth)
-        plain: list[Any] = [size.item() if isinstance(size, np.generic) else size for size in sizes]
-        return BreimanLearner(plain[0], plain[1], plain[2], plain[3], yes_or_no("balanced", self.balanced))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees.

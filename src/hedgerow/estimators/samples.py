@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import binom
+import scipy
 
 from hedgerow.conformal.units.copies import without_copies
 from hedgerow.conformal.units.interpolation import refuse_interpolated
@@ -120,7 +120,7 @@ def picking_shown(p: Floats, pool: float, label: Any) -> str | None:
     if len(p) < 20 or top > 0.9 or np.mean(p > 0.8 * np.quantile(p, 0.98)) < 0.1 or len(np.unique(p)) < 10:
         return None
     # The chance that none of the new rows is among the most ordinary of the pool's.
-    if binom.pmf(0, int((1 - top) * pool), len(p) / (len(p) + pool)) > 1e-8:
+    if scipy.stats.binom.pmf(0, int((1 - top) * pool), len(p) / (len(p) + pool)) > 1e-8:
         return None
     return (
         f"These rows seem to have been picked for review: none of class {label!r} is among the {1 - top:.0%} that look "

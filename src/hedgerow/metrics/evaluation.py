@@ -9,9 +9,9 @@ from hedgerow.conformal.pvalues import Alpha
 from hedgerow.core.errors import note
 from hedgerow.core.rows import Sample, members
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.conformal import as_model
 from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.set_model import SetModel, as_classifier
 from hedgerow.metrics.rates import ErrorRate, Judge, Judged, counted_rows
 from hedgerow.metrics.regression import IntervalEvaluation
 from hedgerow.metrics.sets import (
@@ -150,7 +150,7 @@ class _ClassJudge(Judge):
 
     def __init__(
         self,
-        model: ConformalForestClassifier,
+        model: SetModel,
         prediction: Prediction,
         codes: Ints,
         groups: Ints | None,
@@ -241,6 +241,6 @@ def truth_of(sample: Sample) -> Array:
     return sample.labels if sample.targets is None else sample.targets
 
 
-def rarest_class(model: ConformalForestClassifier) -> int:
+def rarest_class(model: SetModel) -> int:
     """The column of the class with the fewest training rows, whose false alarms are the headline."""
     return int(model.class_ratio_.argmin())

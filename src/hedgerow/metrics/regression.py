@@ -9,8 +9,8 @@ import numpy as np
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.types import Floats, Ints
 from hedgerow.estimators.conformal import as_model
+from hedgerow.estimators.interval_model import IntervalModel
 from hedgerow.estimators.prediction import Intervals
-from hedgerow.estimators.regressor import ConformalForestRegressor
 from hedgerow.metrics.intervals import Widths, outside
 from hedgerow.metrics.rates import ErrorRate, Judge, Judged, counted_rows
 from hedgerow.metrics.sets import weighted_mean
@@ -136,10 +136,10 @@ class IntervalEvaluation(Judged):
         return {own.verdict for own in (self.overall, *self.segments.values())}
 
 
-def as_regressor(estimator: Any) -> ConformalForestRegressor:
+def as_regressor(estimator: Any) -> IntervalModel:
     """``as_model`` for a figure that has a meaning only for a quantity."""
     model = as_model(estimator)
-    if not isinstance(model, ConformalForestRegressor):
+    if not isinstance(model, IntervalModel):
         raise HedgerowError("This is for a quantity, and the model is a classifier: it predicts classes.")
     return model
 

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 from hedgerow.conformal.pvalues import Alpha
 from hedgerow.core.settings import class_position
 from hedgerow.core.types import Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier, as_classifier
 from hedgerow.estimators.prediction import Prediction
+from hedgerow.estimators.set_model import SetModel, as_classifier
 from hedgerow.metrics.evaluation import rarest_class
 from hedgerow.metrics.intervals import interval_score
 from hedgerow.metrics.regression import as_regressor
@@ -142,6 +142,6 @@ def _fuzziness(estimator: Any, X: Any, y: Any) -> float:
     return -observed_fuzziness(codes, prediction.p)
 
 
-def _assess(estimator: Any, X: Any, y: Any, alpha: Alpha | None) -> tuple[ConformalForestClassifier, Prediction, Ints]:
+def _assess(estimator: Any, X: Any, y: Any, alpha: Alpha | None) -> tuple[SetModel, Prediction, Ints]:
     model = as_classifier(estimator)
     return model, model.assess_rows(model.fitted_.rows(X), alpha), label_codes(model.classes_, y)

@@ -7,7 +7,7 @@ classes). ``weights`` say how many rows each stands for. A share of no rows is N
 import math
 
 import numpy as np
-from scipy.special import betaincinv
+import scipy
 
 from hedgerow.core.errors import require
 from hedgerow.core.settings import check_level
@@ -69,8 +69,8 @@ def binomial_interval(count: float, rows: float, confidence: float = 0.95) -> tu
     """
     tail = (1 - check_level(confidence, "confidence")) / 2
     require(0 <= count <= rows, f"a count of {count} in {rows} rows is impossible")
-    low = betaincinv(count, rows - count + 1, tail) if count else 0
-    high = betaincinv(count + 1, rows - count, 1 - tail) if count < rows else 1
+    low = scipy.special.betaincinv(count, rows - count + 1, tail) if count else 0
+    high = scipy.special.betaincinv(count + 1, rows - count, 1 - tail) if count < rows else 1
     return float(low), float(high)
 
 

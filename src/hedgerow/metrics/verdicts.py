@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
-from scipy.stats import betabinom, binom
+import scipy
 
 from hedgerow.core.types import Floats
 
@@ -69,14 +69,14 @@ def chance_of_misses(count: int, rows: int, level: float, claim: Claim) -> float
     With weights the cut can fall anywhere, so k is not rounded down.
     """
     if claim.for_this_model:
-        return float(binom.sf(count - 1, rows, level))
+        return float(scipy.stats.binom.sf(count - 1, rows, level))
     places = claim.calibration_rows + 1
     rank = level * places if claim.weighted else math.floor(level * places + _SLACK)
     if count == 0 or rank >= places:
         return 1.0
     if rank == 0:
         return 0.0
-    return float(betabinom.pmf(np.arange(count, rows + 1), rows, rank, places - rank).sum())
+    return float(scipy.stats.betabinom.pmf(np.arange(count, rows + 1), rows, rank, places - rank).sum())
 
 
 def effective_rows(weights: Floats) -> float:

@@ -12,10 +12,10 @@ from functools import cache
 from typing import Any, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.parts import resolved
+from hedgerow.core.settings import Parameters
 from hedgerow.core.types import Array
 from hedgerow.modelfile.registry import PARTS, TAGS
 
@@ -97,7 +97,7 @@ def build(value: Any, wanted: Any, place: str = "model") -> Any:
     anything, mismatch = Any in kinds, f"{place} has the wrong type"
     if isinstance(value, Record):
         kind = PARTS.get(value.tag, object)
-        require(issubclass(kind, BaseEstimator if anything else tuple(kinds)), mismatch)
+        require(issubclass(kind, Parameters if anything else tuple(kinds)), mismatch)
         hints = _field_types(cast(Any, kind))
         require(set(value.fields) <= set(hints), f"{place} has the wrong fields")
         # A field that the file lacks takes its default.
@@ -115,7 +115,7 @@ def build(value: Any, wanted: Any, place: str = "model") -> Any:
 
 @cache
 def _field_types(kind: Any) -> dict[str, Any]:
-    if issubclass(kind, BaseEstimator):
+    if issubclass(kind, Parameters):
         return dict.fromkeys(kind().get_params(deep=False), Any)
     hints = typing.get_type_hints(kind)
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}

@@ -25,10 +25,10 @@ from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.fitted import Fitted
 from hedgerow.estimators.fitted_classifier import FittedClassifier
 from hedgerow.estimators.fitted_regressor import FittedRegressor
+from hedgerow.estimators.forest_settings import ForestSettings
 from hedgerow.estimators.local_clusters import LocalClusters
 from hedgerow.estimators.novelty import Novelty
 from hedgerow.estimators.precomputed import Precomputed
-from hedgerow.estimators.random_forest import RandomForest
 from hedgerow.estimators.records import Policy, Provenance
 from hedgerow.estimators.roles import Roles, Segments
 from hedgerow.models.clustering import Router
@@ -102,7 +102,7 @@ PARTS: dict[str, type] = {
     "plain features": PlainFeatures,
     "breiman learner": BreimanLearner,
     # Settings
-    "random forest": RandomForest,
+    "random forest": ForestSettings,
     "local clusters": LocalClusters,
     "precomputed": Precomputed,
     "measure score": GivenScore,

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from sklearn.base import clone
+import scipy
 
 from hedgerow.core.errors import require
 from hedgerow.core.parts import Layout, Part, expect
@@ -44,6 +43,7 @@ class Clustering:
         """A cluster number for each point of one class; negative for one that should join its nearest cluster."""
         if self.given is not None:
             return self.given[places]
+        from sklearn.base import clone
         from sklearn.cluster import KMeans
         from sklearn.exceptions import ConvergenceWarning
 
@@ -100,7 +100,9 @@ class Router(Part):
 
     def distances(self, rows: Rows) -> Floats:
         """Squared distances from each row to each centroid."""
-        return np.asarray(cdist(self.features.apply(rows) * self.scales, self.centroids, "sqeuclidean"))
+        return np.asarray(
+            scipy.spatial.distance.cdist(self.features.apply(rows) * self.scales, self.centroids, "sqeuclidean")
+        )
 
     def route(self, rows: Rows) -> Ints:
         """For each row, the region whose centroids are nearest in total."""
@@ -123,7 +125,10 @@ class Router(Part):
 
 def _nearest(points: Floats, centres: Floats) -> Array:
     return np.concatenate(
-        [cdist(points[b], centres, "sqeuclidean").argmin(axis=1) for b in cut_evenly(len(points), 2**14)]
+        [
+            scipy.spatial.distance.cdist(points[b], centres, "sqeuclidean").argmin(axis=1)
+            for b in cut_evenly(len(points), 2**14)
+        ]
     )
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+import scipy
 from sklearn.pipeline import Pipeline
 
 from hedgerow.core.errors import HedgerowError, require
@@ -28,7 +28,7 @@ def _innermost(model: Any, X: Any) -> tuple[Any, Any]:
 
 
 def _unnamed(X: Any) -> Any:
-    return X.tocsr() if issparse(X) else np.asarray(X)
+    return X.tocsr() if scipy.sparse.issparse(X) else np.asarray(X)
 
 
 def _members(model: Any, X: Any) -> list[tuple[Any, Any]]:

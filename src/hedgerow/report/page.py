@@ -17,10 +17,10 @@ from hedgerow.core.errors import collected_notes, require
 from hedgerow.core.types import Floats, Ints
 from hedgerow.core.wording import quantity
 from hedgerow.encoding.frames import take_rows
-from hedgerow.estimators.classifier import ConformalForestClassifier
 from hedgerow.estimators.conformal import as_model
+from hedgerow.estimators.interval_model import IntervalModel
 from hedgerow.estimators.prediction import Intervals, Prediction
-from hedgerow.estimators.regressor import ConformalForestRegressor
+from hedgerow.estimators.set_model import SetModel
 from hedgerow.metrics.evaluation import Evaluation
 from hedgerow.metrics.rates import ErrorRate
 from hedgerow.metrics.regression import IntervalEvaluation, as_regressor
@@ -88,7 +88,7 @@ def write_report(
     """
     model, by_rows = as_model(model), groups is None and review_chance is None
     kind: Any
-    if isinstance(model, ConformalForestClassifier):
+    if isinstance(model, SetModel):
         require(isinstance(prediction, Prediction), "give the result of the model's assess as the prediction")
         require(not other_levels, "other_levels is for a regressor: a classifier's page shows all levels as it is")
         name, kind, truth = "page.html", Evaluation, np.asarray(codes)
@@ -105,7 +105,7 @@ def write_report(
         with collected_notes():  # The whole has given them.
             return kind.of(model, answers.take(rows), truth[rows], *own)
 
-    if isinstance(model, ConformalForestClassifier):
+    if isinstance(model, SetModel):
         levels = {alpha: evaluate(known, replace(prediction, alphas=model.alphas(alpha))) for alpha in _LEVELS}
         content = _on_sets(model, evaluation, prediction.take(known), truth[known], numbers[known]) | {"levels": levels}
     else:
@@ -128,7 +128,7 @@ def write_page(name: str, path: FilePath, inputs: Iterable[FilePath], **content:
 
 
 def _on_sets(
-    model: ConformalForestClassifier, evaluation: Evaluation, prediction: Prediction, codes: Ints, numbers: Ints
+    model: SetModel, evaluation: Evaluation, prediction: Prediction, codes: Ints, numbers: Ints
 ) -> dict[str, Any]:
     promises = model.guarantees(dict(zip(model.classes_.tolist(), prediction.alphas.tolist(), strict=True)))
     wanted = _cases(model, always_in(promises, model.smoothing))
@@ -155,7 +155,7 @@ def _on_sets(
 
 
 def _on_intervals(
-    model: ConformalForestRegressor,
+    model: IntervalModel,
     levels: list[IntervalEvaluation],
     intervals: Intervals,
     values: Floats,
@@ -192,7 +192,7 @@ def _scale(rates: Iterable[ErrorRate]) -> float:
     return min(1, max(max(2 * rate.alpha, 1.25 * rate.error if rate.error >= 0 else 0) for rate in rates))
 
 
-def _cases(model: ConformalForestClassifier, always_in: list[Any]) -> list[Any]:
+def _cases(model: SetModel, always_in: list[Any]) -> list[Any]:
     """The labels to catch, the rarest first: all beside a majority class or, where there is none, only the rarest."""
     counts = model.class_ratio_
     rarer = [label for label in model.classes_[np.argsort(counts, kind="stable")].tolist() if label in model.wanted_]

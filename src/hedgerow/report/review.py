@@ -10,7 +10,7 @@ from hedgerow.core.errors import collected_notes
 from hedgerow.core.parts import resolved
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.feed import FEWEST_ROWS
-from hedgerow.estimators.conformal import ConformalEstimator
+from hedgerow.estimators.conformal import ConformalModel
 from hedgerow.report.answer import named
 
 _PERIODS, _FEWEST_PERIOD_ROWS = 6, 50
@@ -30,7 +30,7 @@ class Check(NamedTuple):
     finding: str
 
 
-def facts_of(model: ConformalEstimator[Any], answers: Any, given: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+def facts_of(model: ConformalModel[Any], answers: Any, given: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
     fitted, record, promises = model.fitted_, model.fitted_.provenance, model.guarantees().values()
     forest = (
         "precomputed scores" if fitted.precomputed else "the default forest" if model.forest is None else model.forest
@@ -38,7 +38,7 @@ def facts_of(model: ConformalEstimator[Any], answers: Any, given: Iterable[tuple
     schemes = " and ".join(dict.fromkeys(_SCHEMES.get(own.scheme, own.scheme) for own in promises))
     source = f" of {model.metadata['data']}" if "data" in model.metadata else ""
     lines = [
-        ("Model", f"{type(model).__name__} with {' '.join(str(forest).split())[:200]}, calibrated {schemes}"),
+        ("Model", f"{model.known_as} with {' '.join(str(forest).split())[:200]}, calibrated {schemes}"),
         ("Fingerprint", fitted.calibration.digest()[:16]),
         ("Predicts", model.metadata.get("target", "")),
         ("Fitted on", f"{record.rows:,} rows{source}, on {record.fitted_on}" if record else ""),
@@ -51,7 +51,7 @@ def facts_of(model: ConformalEstimator[Any], answers: Any, given: Iterable[tuple
     return [line for line in lines if line[1]]
 
 
-def columns_of(model: ConformalEstimator[Any]) -> dict[str, Any]:
+def columns_of(model: ConformalModel[Any]) -> dict[str, Any]:
     """The model's columns with their kinds and importances, the most important first."""
     schema, shares = model.schema_, resolved(model.fitted_.importances)
     used = np.array(schema.used)
@@ -63,7 +63,7 @@ def columns_of(model: ConformalEstimator[Any]) -> dict[str, Any]:
     return {"listed": listed, "count": len(used), "measured": shares is not None}
 
 
-def checks_of(model: ConformalEstimator[Any], answers: Any, rows: int, seen_rows: int | None) -> list[Check]:
+def checks_of(model: ConformalModel[Any], answers: Any, rows: int, seen_rows: int | None) -> list[Check]:
     fitted, record = model.fitted_, model.fitted_.provenance
     checks = [_proof(list(model.guarantees().values()))]
     if fitted.ordered:

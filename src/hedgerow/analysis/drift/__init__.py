@@ -20,7 +20,7 @@ from hedgerow.core.types import Bools, Floats, Ints
 from hedgerow.encoding.frames import count_rows
 from hedgerow.estimators.base import require_same_length
 from hedgerow.estimators.conformal import as_model
-from hedgerow.estimators.regressor import ConformalForestRegressor
+from hedgerow.estimators.interval_model import IntervalModel
 from hedgerow.tables.atomic import FilePath, whole_file
 
 # The parts of the false-alarm probability: for an unlucky calibration set, for the watches on the classes together,
@@ -85,7 +85,7 @@ class Monitor:
         # The cuts are ranks, so they need plain p-values. The copy also keeps later changes to the model out.
         self._model = model = copy(as_model(model, by_rows=True))
         model.smoothing, model.delta = False, None
-        self._tests = ValueTests(model) if isinstance(model, ConformalForestRegressor) else ClassTests(model)
+        self._tests = ValueTests(model) if isinstance(model, IntervalModel) else ClassTests(model)
         self._columns, classes = Columns(model.schema_), len(model.fitted_.classes)
         martingales = [Martingale.start() for _ in self._tests.findings]
         self._state = State(model.calibration_.digest(), check_level(false_alarm, "false_alarm"), martingales)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import betainc
+import scipy
 
 from hedgerow.core.types import Array, Bools, Floats, Ints
 
@@ -29,7 +29,7 @@ def tail_cuts(pool_sizes: Ints, risk: float) -> Floats:
     cuts = np.zeros((*pool_sizes.shape, len(TAILS)))
     for size in np.unique(pool_sizes):
         ranks = np.arange(1, size + 1)
-        safe = 1 - betainc(ranks, size + 1 - ranks, TAILS[:, None]) <= risk
+        safe = 1 - scipy.special.betainc(ranks, size + 1 - ranks, TAILS[:, None]) <= risk
         cuts[pool_sizes == size] = safe.sum(axis=1) / (size + 1)
     return cuts
 

@@ -12,8 +12,8 @@ from hedgerow.core.errors import collected_notes
 from hedgerow.core.rows import Rows, members
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Bools, Floats, Ints
-from hedgerow.estimators.classifier import ConformalForestClassifier
-from hedgerow.estimators.regressor import ConformalForestRegressor
+from hedgerow.estimators.interval_model import IntervalModel
+from hedgerow.estimators.set_model import SetModel
 
 # The rows that feed a test, their values from 0 to 1, and which of them are beyond the cuts, if it has any.
 Stream: TypeAlias = tuple[Ints, Floats, Bools | None]
@@ -55,7 +55,7 @@ _VALUE_FINDINGS = {
 
 @dataclass(frozen=True)
 class ClassTests:
-    model: ConformalForestClassifier
+    model: SetModel
 
     @property
     def findings(self) -> list[tuple[str, tuple[str, str, str]]]:
@@ -86,7 +86,7 @@ class ClassTests:
 class ValueTests:
     """Values that have no reason to crowd near 0 are squared, which spreads them evenly over a martingale's cells."""
 
-    model: ConformalForestRegressor
+    model: IntervalModel
     bounded = True
 
     @property

@@ -21,10 +21,10 @@ from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.encoding.cells import plain_text
 from hedgerow.encoding.frames import frame_like
 from hedgerow.estimators.base import draw_seed, require_same_length
-from hedgerow.estimators.classifier import as_classifier
-from hedgerow.estimators.conformal import ConformalEstimator, as_model
-from hedgerow.estimators.regressor import ConformalForestRegressor
+from hedgerow.estimators.conformal import ConformalModel, as_model
+from hedgerow.estimators.interval_model import IntervalModel
 from hedgerow.estimators.samples import checked_chances
+from hedgerow.estimators.set_model import as_classifier
 from hedgerow.metrics.regression import as_regressor
 from hedgerow.tables.atomic import FilePath
 
@@ -69,7 +69,7 @@ class Tracker:
         model = as_model(model)
         memory = min(_MEMORY, _MEMORY_CELLS // len(model.fitted_.classes)) if memory is None else memory
         salt = os.urandom(16) if random_state is None else np.random.default_rng(draw_seed(random_state)).bytes(16)
-        ledger = Ledger.start(whole_number("memory", memory), isinstance(model, ConformalForestRegressor))
+        ledger = Ledger.start(whole_number("memory", memory), isinstance(model, IntervalModel))
         self._state = State(ledger, salt, weight=model.fitted_.weight)
         self._adopt(model, same_scores=True)
 
@@ -326,11 +326,10 @@ class Tracker:
             prediction = self._answer(prediction, keys, checks)
         return model.with_novelty(prediction, rows) if with_novelty else prediction, keys
 
-    def _adopt(self, model: ConformalEstimator[Any], same_scores: bool) -> None:
+    def _adopt(self, model: ConformalModel[Any], same_scores: bool) -> None:
         state, fitted, alphas = self._state, model.fitted_, model.alphas()
         kinds = [
-            "intervals" if each else "label sets"
-            for each in (state.ledger.intervals, isinstance(model, ConformalForestRegressor))
+            "intervals" if each else "label sets" for each in (state.ledger.intervals, isinstance(model, IntervalModel))
         ]
         require(
             kinds[0] == kinds[1], f"the tracker follows {kinds[0]}, and this model gives {kinds[1]}: start a new one"

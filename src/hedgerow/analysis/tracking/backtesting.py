@@ -19,7 +19,7 @@ from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.containers import view
 from hedgerow.encoding.frames import column_text, count_rows, take_rows
 from hedgerow.estimators.base import require_same_length
-from hedgerow.estimators.conformal import ConformalEstimator, as_model
+from hedgerow.estimators.conformal import ConformalModel, as_model
 from hedgerow.estimators.ordering import is_dated, times_of
 from hedgerow.estimators.prediction import Intervals, Prediction
 from hedgerow.estimators.roles import named_columns
@@ -77,9 +77,9 @@ def backtest(
     """
     last = model[-1] if isinstance(model, Pipeline) else model
     require(hasattr(last, "fit"), f"this needs a conformal classifier or regressor, not {type(last).__name__}")
-    if time is None and isinstance(model, ConformalEstimator) and not isinstance(model.time, bool):
+    if time is None and isinstance(model, ConformalModel) and not isinstance(model.time, bool):
         time = model.time
-    elif time is not None and isinstance(model, ConformalEstimator) and model.time is None:
+    elif time is not None and isinstance(model, ConformalModel) and model.time is None:
         model = clone(model).set_params(time=time)
     history = _History.of(X, y, groups, time, is_regressor(last))
     schedule = Schedule.of(len(history.codes), history.days, start, batch, delay, refit_every)
@@ -149,7 +149,7 @@ class _History:
             days = times[order] if is_dated(view(X), column) else None
         return cls(X, groups, classes, order, codes[order], days, None if values is None else values[order])
 
-    def fit(self, model: Any, stop: int, quiet: bool) -> ConformalEstimator[Any]:
+    def fit(self, model: Any, stop: int, quiet: bool) -> ConformalModel[Any]:
         """A model of the rows before ``stop``. One that is ``quiet`` would only repeat the first one's notes."""
         labelled = np.flatnonzero(self.codes[:stop] >= 0)
         rows, groups = self.order[labelled], self.groups
@@ -163,7 +163,7 @@ class _History:
             note(warning)
         return as_model(fitted)
 
-    def assess(self, model: ConformalEstimator[Any], start: int, stop: int) -> Any:
+    def assess(self, model: ConformalModel[Any], start: int, stop: int) -> Any:
         rows = self.order[start:stop]
         with _naming(rows, f"Scoring the {len(rows):,} rows after the first {start:,}"), collected_notes():
             return model.assess_rows(model.fitted_.rows(take_rows(self.X, rows)))
@@ -180,7 +180,7 @@ class _History:
 class _Replay(Tracker):
     """A tracker for rows that are already scored, whose ids are their places in the history."""
 
-    def __init__(self, model: ConformalEstimator[Any], history: _History, first: int) -> None:
+    def __init__(self, model: ConformalModel[Any], history: _History, first: int) -> None:
         super().__init__(model, memory=len(history.codes), random_state=0)
         self._expect_labels(history.classes)
         self._places = label_codes(self._labels, history.classes)

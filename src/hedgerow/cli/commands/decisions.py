@@ -78,7 +78,7 @@ def shortlist(
 ) -> None:
     """List the surest cases, with a bounded share of false ones."""
     from hedgerow.analysis.shortlist import shortlist
-    from hedgerow.estimators.classifier import as_classifier
+    from hedgerow.estimators.set_model import as_classifier
 
     job = inputs.open(output)
     job.model = as_classifier(job.model, by_rows=True)
@@ -104,7 +104,7 @@ def suggest(
     """
     from hedgerow.analysis.labelling import suggest
     from hedgerow.encoding.row_numbers import PICKED
-    from hedgerow.estimators.classifier import as_classifier
+    from hedgerow.estimators.set_model import as_classifier
 
     job = inputs.open(output)
     job.model = as_classifier(job.model, by_rows=True)

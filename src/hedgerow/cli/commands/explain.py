@@ -30,7 +30,7 @@ def explain(
     from hedgerow.analysis.proximity import proximity_map
     from hedgerow.encoding.frames import column_text
     from hedgerow.encoding.names import find_column
-    from hedgerow.estimators.classifier import as_classifier
+    from hedgerow.estimators.set_model import as_classifier
     from hedgerow.tables.reading import source_name
 
     check_output(picture, PICTURE_FORMATS, [inputs.model_path, inputs.data, labelled])

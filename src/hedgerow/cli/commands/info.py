@@ -57,7 +57,7 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "get_params"):
         parameters = value.get_params(deep=False)
         kept = {name: item for name, item in parameters.items() if name not in ("n_jobs", "random_state")}
-        return {"name": getattr(value, "title", type(value).__name__)} | _plain(kept)
+        return {"name": getattr(value, "title", getattr(value, "known_as", type(value).__name__))} | _plain(kept)
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set):

@@ -115,7 +115,7 @@ def probabilities(
 ) -> None:
     """Write class probabilities that are calibrated to the real class ratio."""
     from hedgerow.analysis.probabilities import Probabilities
-    from hedgerow.estimators.classifier import as_classifier
+    from hedgerow.estimators.set_model import as_classifier
 
     require(labelled or target is None, "--target applies only with --labelled.")
     shares = parse_prevalence(prevalence)

@@ -1,8 +1,7 @@
 """Measures turn a model's evidence into scores, where larger is stranger."""
 
-from typing import Any, cast
-
-from sklearn.base import clone
+from copy import deepcopy
+from typing import Any
 
 from hedgerow.conformal.measures.base import Measure, Population, ProximityMeasure, VoteMeasure
 from hedgerow.conformal.measures.proximity import KProx, NumProx, NumProxShare, Outlier, RelProx
@@ -19,5 +18,5 @@ MEASURES: dict[str, type[Measure]] = {
 def resolve_measure(measure: Any) -> Measure:
     """A private copy of the measure that a name or an object stands for."""
     if isinstance(measure, VoteMeasure | ProximityMeasure):
-        return cast(Measure, clone(measure))
+        return deepcopy(measure)
     return MEASURES[choice("measure", measure, MEASURES)]()

@@ -3,12 +3,12 @@
 from typing import ClassVar, Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
+from hedgerow.core.settings import Parameters
 from hedgerow.core.types import Array, Floats, Ints
 
 
-class Measure(BaseEstimator):  # type: ignore[misc]
+class Measure(Parameters):
     """A score of how strange a row is under a label. As in scikit-learn, ``__init__`` only stores its arguments."""
 
     name: ClassVar[str] = ""

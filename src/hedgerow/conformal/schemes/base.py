@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from hedgerow.conformal.calibrator import check_measure
 from hedgerow.conformal.pools.base import Examples, Scoring
@@ -15,6 +14,7 @@ from hedgerow.conformal.pvalues import Ranks
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.parts import Layout, Part, arrays_in
 from hedgerow.core.rows import Rows, Sample
+from hedgerow.core.settings import Parameters
 from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.models.base import Effects, Learner, Predictor
 
@@ -142,7 +142,7 @@ class Calibration(Part):
         )
 
 
-class Scheme(BaseEstimator):  # type: ignore[misc]
+class Scheme(Parameters):
     """A way to divide labelled rows between fitting and calibrating. Pass one as ``calibration``."""
 
     name: ClassVar[str] = ""

@@ -4,8 +4,7 @@ import math
 from typing import cast
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from hedgerow.conformal.units.weights import with_unit_weights
 from hedgerow.core.rows import Rows, Sample, members
@@ -137,7 +136,11 @@ def _near_copies(sample: Sample, keys: Array) -> Ints | None:
         links.append(cells @ random.integers(2**62, size=_DIMENSIONS))
     firsts = np.concatenate([first[same] for _, first, same in (np.unique(link, True, True) for link in links)])
     edges = (np.tile(np.arange(len(sample)), len(links)), firsts)
-    return np.asarray(connected_components(coo_array((np.ones(len(firsts)), edges), (len(sample),) * 2), False)[1])
+    return np.asarray(
+        scipy.sparse.csgraph.connected_components(
+            scipy.sparse.coo_array((np.ones(len(firsts)), edges), (len(sample),) * 2), False
+        )[1]
+    )
 
 
 def largest_classes(sample: Sample, most: int = 10) -> list[Ints]:

@@ -1,8 +1,7 @@
 """Recognise rows that SMOTE and its kin have made: they lie on the segment between two rows of their own class."""
 
 import numpy as np
-from scipy.stats import mannwhitneyu
-from sklearn.preprocessing import StandardScaler
+import scipy
 
 from hedgerow.conformal.units.copies import largest_classes
 from hedgerow.core.errors import HedgerowError
@@ -50,6 +49,7 @@ def _appended(sample: Sample) -> tuple[int, float, str] | None:
     if not (5 < len(earlier) < min(sizes.max(), _MOST_ROWS) and added >= max(20, len(earlier) / 4)):
         return None
     from sklearn.neighbors import NearestNeighbors
+    from sklearn.preprocessing import StandardScaler
 
     probes = np.linspace(end, len(sample) - 1, min(added, 200)).astype(np.int64)
     cells, old = sample.rows.take(np.append(earlier, probes)).values(), slice(len(earlier))
@@ -64,7 +64,7 @@ def _appended(sample: Sample) -> tuple[int, float, str] | None:
             search = NearestNeighbors(algorithm="brute").fit(space[old])
             apart = search.kneighbors(space[old][:: 1 + len(earlier) // 200], 2)[0][:, 1]
             near = search.kneighbors(space[len(earlier) :], 1)[0][:, 0]
-            test = mannwhitneyu(apart, near, alternative="greater", method="asymptotic")
+            test = scipy.stats.mannwhitneyu(apart, near, alternative="greater", method="asymptotic")
             if test.pvalue < 1e-4 and test.statistic > 0.65 * len(apart) * len(near):
                 return label, added / (added + len(earlier)), "they end the table, and lie too near the earlier ones"
     return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self, cast
 
 import numpy as np
-from scipy.special import pdtr, pdtrc
+import scipy
 
 from hedgerow.core.errors import HedgerowError, require
 from hedgerow.core.parts import Part, expect
@@ -83,7 +83,7 @@ class Seen(Part):
         prints = cast(Array, sample.fingerprints)
         known, common = _among(prints, self.rows, self.bits), _among(prints, self.common, self.bits)
         by_chance = len(sample) * self.twice / self.count
-        if self.bits == _FULL_BITS and known.any() and pdtrc(known.sum() - 1, by_chance) < 1e-3:
+        if self.bits == _FULL_BITS and known.any() and scipy.special.pdtrc(known.sum() - 1, by_chance) < 1e-3:
             # Old rows have brought their share of the common values with them.
             for own in members(sample.labels, sample.n_classes):
                 old = known[own].sum() / max(1, (~common[own]).sum())
@@ -93,7 +93,7 @@ class Seen(Part):
         expected = (
             len(sample) * (1 - self.repeated / self.count) * (1 - (len(self.rows) + len(self.common)) / 2**self.bits)
         )
-        if new < expected / 2 and pdtr(new, expected) < 1e-6:
+        if new < expected / 2 and scipy.special.pdtr(new, expected) < 1e-6:
             raise SeenRowsError(round(len(sample) * (1 - new / expected)))
         return np.zeros(len(sample), bool)
 

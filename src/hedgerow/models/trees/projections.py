@@ -1,10 +1,11 @@
 """Each bag's oblique columns and linear model, learnt from the bag alone."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from hedgerow.core.errors import require
 from hedgerow.core.parts import expect
@@ -15,7 +16,6 @@ from hedgerow.models.kernels.types import LINEAR_UNIT, LOG_ODDS
 MOST_INPUTS = 96
 MOST_OBLIQUES = 64
 _MOST_ROWS = 4096
-_QUANTILES = ndtri((np.arange(1024) + 0.5) / 1024)
 _FIXED_POINT = 256
 
 
@@ -53,7 +53,7 @@ class Projections:
         size, width = len(bins), len(inputs)
         priors = np.bincount(labels, weights, n_classes) / max(1, weights.sum())
         inputs, scores = inputs.astype(np.uint32), np.empty((width, 256), np.int8)
-        normal_scores(bins, inputs, weights, _QUANTILES, np.empty((3, 256)), scores)
+        normal_scores(bins, inputs, weights, _quantiles(), np.empty((3, 256)), scores)
         # Every few rows are enough for the moments, but a small class keeps all of its own.
         every = -(-size // _MOST_ROWS)
         counts = np.bincount(labels, minlength=n_classes)
@@ -116,6 +116,11 @@ class Projections:
         require(0 < self.terms.shape[1] <= MOST_OBLIQUES, "a projection has no oblique columns, or too many")
         expect("projection slopes", self.slopes, np.int32, self.terms.shape)
         expect("linear models", self.linear, np.int32, (bags, models, width + 1))
+
+
+@cache
+def _quantiles() -> Floats:
+    return np.asarray(scipy.special.ndtri((np.arange(1024) + 0.5) / 1024))
 
 
 def _discriminant(total: Floats, sums: Floats, priors: Floats, ridge: Floats, trust: float) -> Floats:

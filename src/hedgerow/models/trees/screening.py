@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from hedgerow.core.types import Array, Ints
 
@@ -14,10 +14,10 @@ def screen_columns(bins: Any, labels: Array, weights: Array, count: int, seed: i
     Weak columns keep a chance, so that bags differ and interactions can be found. For sparse bins, what counts is
     whether a cell is filled.
     """
-    cells = (bins != 0).astype(np.float32) if sparse.issparse(bins) else bins.astype(np.float32)
+    cells = (bins != 0).astype(np.float32) if scipy.sparse.issparse(bins) else bins.astype(np.float32)
     shares = (weights / max(1, weights.sum())).astype(np.float32)
     priors = np.bincount(labels, shares, 1)
-    by_class = sparse.csr_array((shares, (labels, np.arange(len(labels)))), (len(priors), len(labels)))
+    by_class = scipy.sparse.csr_array((shares, (labels, np.arange(len(labels)))), (len(priors), len(labels)))
     sums, squares = by_class @ cells, by_class @ (cells * cells)
     mean_squared = sums.sum(axis=0).astype(np.float64) ** 2
     between = (sums * sums * (1 / np.maximum(priors, 1e-12))[:, None]).sum(axis=0) - mean_squared

@@ -1,14 +1,14 @@
 """Forms of a regression's targets that are safe to compute with, whatever their size and their tails."""
 
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtr
 
 from hedgerow.core.types import Array, Floats, Ints
 
 _NORMAL_SCORES = np.linspace(-2.4, 2.4, 25)
-_SHARES = ndtr(_NORMAL_SCORES)
+_SHARES = np.array([NormalDist().cdf(score) for score in _NORMAL_SCORES])
 _BENDS = 2.0 ** np.arange(5, -5, -1)
 
 
