@@ -5,11 +5,21 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks import shapes
 from benchmarks.timing import describe_machine, median_seconds, print_table, run_command
-from hedgerow import ConformalForestClassifier, LocalClusters, RandomForest, load
+from hedgerow import (
+    ConformalForestClassifier,
+    ConformalForestRegressor,
+    LocalClusters,
+    RandomForest,
+    Tracker,
+    load,
+    reasons,
+    validate,
+)
 from hedgerow.analysis.drift import Monitor
 from hedgerow.analysis.explain import explain
 from hedgerow.analysis.labelling import suggest
@@ -40,6 +50,10 @@ def halves(make, rows):
     return X[:rows], y[:rows], X[rows:], y[rows:]
 
 
+def quantity(X, y):
+    return X["x0"].to_numpy() * (1 + X["x1"].to_numpy() ** 2) + 3 * np.asarray(y)
+
+
 def whole_job(tables, scored=None, **settings):
     X, y, new, _ = tables
     return lambda: ConformalForestClassifier(random_state=0, **settings).fit(X, y).predict_set(new[:scored])
@@ -66,7 +80,20 @@ def method_jobs(scale, folder):
             f"Breiman, split, {measure}",
             whole_job(tables, forest=RandomForest(), calibration="split", measure=measure),
         )
+    yield "proven, 0.1% rare", whole_job(halves(shapes.very_rare, ROWS * scale), calibration="proven")
+    yield "default, a column of sentences", whole_job(halves(shapes.sentences, ROWS * scale))
+    X, y, new, _ = tables
+    yield (
+        "default regressor",
+        lambda: ConformalForestRegressor(random_state=0).fit(X, quantity(X, y)).predict_interval(new),
+    )
     yield "Breiman, smoothing, segments", whole_job(tables, forest=RandomForest(), smoothing=True, segments="c4")
+
+
+def tracked(model, new, truth):
+    live = Tracker(model)
+    live.predict_set(new, ids=np.arange(len(new)))
+    live.learn(np.arange(len(new)), truth)
 
 
 def tool_jobs(scale, folder):
@@ -79,6 +106,11 @@ def tool_jobs(scale, folder):
         yield f"read and encode {suffix}{size}", lambda path=path: model.schema_.encode(read_table(path))
     yield "save", lambda: model.save(folder / "model")
     yield "load", lambda: load(folder / "model")
+    yield "predict_set", lambda: model.predict_set(new)
+    yield "reasons", lambda: reasons(model, new)
+    yield "predict_novelty", lambda: model.predict_novelty(new)
+    yield "validate", lambda: validate(model, X, y)
+    yield "track and learn", lambda: tracked(model, new, truth)
     yield "predict_frame", lambda: model.predict_frame(new)
     yield "evaluate", lambda: evaluate(model, new, truth)
     yield "report", lambda: write_report(model, model.assess(new), truth, folder / "report.html")
@@ -101,6 +133,8 @@ def command_jobs(scale, folder):
         "fit": [train, "--target", "label", "-o", model],
         "info": [model],
         "predict": [model, test],
+        "predict --reasons": [3, model, test],
+        "validate": [train, "--target", "label"],
         "evaluate": [model, test, "--report", folder / "report.html"],
         "compare": [train, "--target", "label", "--repeats", 2],
         "triage": [model, test],
@@ -112,7 +146,7 @@ def command_jobs(scale, folder):
         "update": [model, test, "-o", folder / "updated"],
     }
     for name, arguments in commands.items():
-        yield name, lambda name=name, arguments=arguments: run_command(name, *arguments)
+        yield name, lambda name=name, arguments=arguments: run_command(*name.split(), *arguments)
 
 
 GROUPS = {

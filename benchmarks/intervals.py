@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.interval_recipes import ALPHA, RECIPES, hold_out
 from benchmarks.tables import UNSEEN_VALUE_TABLES, VALUE_TABLES, load_table
 from benchmarks.timing import geometric_mean, print_table
+from hedgerow import ConformalForestRegressor, RandomForest, backtest
 
 OURS = "hedgerow"
 FIFTHS = ["narrowest fifth", "second", "third", "fourth", "widest fifth"]
@@ -62,6 +63,28 @@ def report(title, tables, options):
     print_table("Width / interval score", ["table", *RECIPES], rows)
 
 
+def measures(options):
+    """Breiman's forest with and without proximity as the measure of difficulty, beside the default."""
+    rows = []
+    for table in VALUE_TABLES:
+        features, values = load_table(table, options.data)
+        found = []
+        for seed in range(options.splits):
+            train, test = hold_out(np.arange(len(values)), seed)
+            for forest, measure in ((RandomForest(), "absolute"), (RandomForest(), "proximity"), (None, "scaled")):
+                model = ConformalForestRegressor(forest, measure, "split", alpha=ALPHA, random_state=seed)
+                bounds = model.fit(features.iloc[train], values[train]).predict_interval(features.iloc[test])
+                found.append(judge(values[test], bounds, values.std())[:3])
+        means = np.reshape(found, (options.splits, 3, 3)).mean(axis=0)
+        rows.append([table, *("{:.3f} / {:.3f} / {:.1%}".format(*own) for own in means)])
+    print_table("Split: width / interval score / covered", ["table", "absolute", "proximity", "default"], rows)
+
+
+def in_time(options):
+    features, values = load_table("bike_hire", options.data)
+    print(backtest(ConformalForestRegressor(alpha=ALPHA, time="datetime", random_state=0), features, values))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of real tables")
@@ -70,6 +93,8 @@ def main():
     options = parser.parse_args()
     report("Four tables", VALUE_TABLES, options)
     report("Unseen tables", UNSEEN_VALUE_TABLES, options)
+    measures(options)
+    in_time(options)
 
 
 if __name__ == "__main__":

@@ -16,9 +16,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.tables import load_table, one_hot, text_columns
+from benchmarks.tables import ORDERED_TABLES, load_table, one_hot, ordered_table, text_columns
 from benchmarks.timing import print_table
-from hedgerow import ConformalForestClassifier
+from hedgerow import ConformalForestClassifier, RandomForest
 
 MOST_ROWS = 6000
 ALTERED = ["spambase", "mammography", "thyroid_sick", "bank_marketing", "caravan", "wdbc", "vowel0", "mlc_churn"]
@@ -77,6 +77,34 @@ def trial(X, y, familiar, unfamiliar, seed):
     return [roc_auc_score(truth, -own) for own in familiarity] + [np.mean(p[truth == 0] <= at) for at in (0.01, 0.05)]
 
 
+def in_the_forest(folder):
+    """Where unrelated molecules land in a forest, and what credibility makes of them."""
+    X, y, familiar, unfamiliar = other_molecules("bace", folder, np.random.default_rng(0))
+    forest, truth = RandomForest(random_state=0).fit(X, y), np.repeat([0, 1], [len(familiar), len(unfamiliar)])
+    trained, empty, rows = forest.apply(X), forest.apply(0 * X[:1]), []
+    for name, table in (("bace", familiar), ("bbbp", unfamiliar)):
+        leaves = forest.apply(table)
+        near = np.array([(trained == own).mean(axis=1) for own in leaves])
+        medians = np.median([near.max(axis=1), np.square(near).sum(axis=1)], axis=1)
+        rows.append([name, (leaves == empty).mean(), near.sum(axis=1).mean(), *medians])
+    header = ["molecules", "in the leaf of no bits", "rows in the leaf", "largest proximity", "sum of squares"]
+    print_table("A forest of bace", header, rows)
+    for measure in ("outlier", "probability"):
+        model = ConformalForestClassifier(RandomForest(), measure, "split", check_feed=False, random_state=0).fit(X, y)
+        credibility = model.predict_p(pd.concat([familiar, unfamiliar])).max(axis=1)
+        print(f"AUC of credibility under {measure}: {roc_auc_score(truth, -credibility):.2f}")
+
+
+def later_rows(folder):
+    rows = []
+    for table in ORDERED_TABLES:
+        X, y = ordered_table(table, folder)
+        first = int(0.6 * len(y))
+        model = ConformalForestClassifier(check_feed=False, random_state=0).fit(X[:first], y[:first])
+        rows.append([table, np.mean(model.predict_novelty(X[first:]) <= 0.01)])
+    print_table("Fitted on the first 60% of a table in time order", ["table", "later rows flagged at 1%"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of real tables")
@@ -96,6 +124,8 @@ def main():
         means[task] = np.mean(found, axis=(0, 1))
     means["mean"] = np.mean(list(means.values()), axis=0)
     print_table("Mean AUC", ["unfamiliar rows", *header], [[task, *own] for task, own in means.items()])
+    in_the_forest(options.data)
+    later_rows(options.data)
 
 
 if __name__ == "__main__":

@@ -49,3 +49,10 @@ def words(rows):
     drawn = (50_000 ** random.random((rows, 40))).astype(int)
     drawn[y == 1, :2] = random.integers(1000, 1050, (y.sum(), 2))
     return sparse.csr_array((np.ones(drawn.size), (np.repeat(np.arange(rows), 40), drawn.ravel())), (rows, 50_000)), y
+
+
+def sentences(rows):
+    """The same words as one column of text."""
+    counts, y = words(rows)
+    cells = [" ".join(f"word{word}" for word in own) for own in np.split(counts.indices, counts.indptr[1:-1])]
+    return pl.DataFrame({"text": cells}), y

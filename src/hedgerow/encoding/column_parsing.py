@@ -82,15 +82,18 @@ def _plain_numbers(series: "pl.Series") -> tuple[Floats, Floats]:
     if np.isnan(point).sum() > series.null_count():
         series = series.str.strip_chars()
         point, comma = _floats(series), _floats(series.str.replace(",", ".", literal=True))
+        _read_as_thousands(series, ",", comma, point)
     _read_as_thousands(series, ".", point, comma)
-    _read_as_thousands(series, ",", comma, point)
     return point, comma
 
 
 def _read_as_thousands(series: "pl.Series", mark: str, as_decimal: Floats, as_thousands: Floats) -> None:
     marked = series.str.contains(mark, literal=True).fill_null(False).to_numpy()
     as_thousands[marked] = np.nan
-    candidates = np.flatnonzero(marked & (np.abs(as_decimal) >= 1))
+    sizes = np.abs(as_decimal)
+    candidates = np.flatnonzero(marked & (sizes >= 1) & (sizes < 1000))
+    # Arithmetic rules out most cells, and is far quicker than the pattern.
+    candidates = candidates[np.abs(np.round(sizes[candidates], 3) - sizes[candidates]) < 1e-9]
     if len(candidates):
         grouped = series.gather(candidates).str.contains(rf"^[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
         rows = candidates[grouped.to_numpy()]
