@@ -3,7 +3,7 @@ BIN := .venv/bin
 FLOORS := .floors_cache
 WITH_DATA := $(if $(DATA),--data $(DATA))
 
-.PHONY: demo test lint bounds floors audit benchmarks
+.PHONY: demo test lint bounds floors audit benchmarks docs
 
 demo: .venv/has-core
 	$(BIN)/hedgerow demo
@@ -31,6 +31,10 @@ floors: .venv/bin/uv
 	$(BIN)/uv pip install -q --python $(FLOORS)/env $(FLOORS)/dist/*.whl
 	cd $(FLOORS) && env/bin/python -I $(CURDIR)/.ci/smoke.py
 
+docs: .venv/has-docs
+	$(BIN)/mkdocs build -q
+	@echo "Open site/index.html"
+
 audit: .venv/has-test
 	$(BIN)/python -m benchmarks.audit $(WITH_DATA)
 
@@ -40,7 +44,8 @@ benchmarks: .venv/has-benchmarks
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.extremes
 	$(BIN)/python -m benchmarks.agreement
-	$(if $(DATA),for name in efficiency pitfalls feed ordered tracking; do $(BIN)/python -m benchmarks.$$name $(WITH_DATA); done)
+	$(if $(DATA),for name in interval_speed efficiency intervals novelty pitfalls feed ordered tracking; \
+		do $(BIN)/python -m benchmarks.$$name $(WITH_DATA); done)
 
 .venv/has-core: pyproject.toml
 	$(PYTHON) -m venv .venv

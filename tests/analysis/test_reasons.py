@@ -248,3 +248,11 @@ def test_what_cannot_be_given_is_named():
     with pytest.raises(HedgerowError, match="regressor"):
         reasons(fit("values", 100), X, wanted=1)
     assert not hasattr(fit("two", 100, calibration="transductive"), "feature_importances_")
+
+
+def test_noise_gets_next_to_no_importance_from_the_oblique_columns_of_a_narrow_table():
+    random = np.random.default_rng(0)
+    y = random.random(8000) < 0.1
+    X = random.normal(size=(8000, 4)) + np.outer(y, [2, 1.5, 1, 0])
+    shares = ConformalForestClassifier(random_state=0).fit(X, y).feature_importances_
+    assert shares[0] > shares[1] > shares[2] > 0.05 > 0.012 > shares[3]

@@ -7,8 +7,8 @@ def test_the_demo_needs_no_pandas_and_leaves_no_files(run, tmp_path, monkeypatch
     monkeypatch.setattr(sys, "meta_path", [NoPandas(), *sys.meta_path])
     result = run("demo")
     assert result.status == 0, result.stderr
-    assert "{malignant}" in result.stdout
-    assert "The promise is kept for classes 'benign', 'malignant'" in result.stdout
+    assert "{fraud}" in result.stdout
+    assert "The promise is kept for classes 'fraud', 'ok'" in result.stdout
     assert not list(tmp_path.iterdir())
 
 

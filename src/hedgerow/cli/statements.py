@@ -50,7 +50,8 @@ def print_importances(model: ConformalModel[Any]) -> None:
     shares, schema = getattr(model, "feature_importances_", None), model.schema_
     if shares is None or len(schema.used) < 2:
         return
-    top = [at for at in np.argsort(-shares, kind="stable")[:_MOST_IMPORTANT].tolist() if shares[at] >= 0.005]
+    least = max(0.005, shares.max() / 20)
+    top = [at for at in np.argsort(-shares, kind="stable")[:_MOST_IMPORTANT].tolist() if shares[at] >= least]
     named = ", ".join(f"{schema.name(at)!r} {shares[at]:.0%}" for at in top)
     print_text(f"Columns that matter most: {named}." if top else "No column could be told from noise on unseen rows.")
 

@@ -85,7 +85,9 @@ def _moves(
             for block in cut_evenly(len(inside), _MOST_CELLS // len(schema.categorical)) if len(inside) else ():
                 at = inside[block]
                 if predictor.explains:
-                    found = predictor.effects(rows.take(at), wanted, None if masks is None else masks[:, at])
+                    found = predictor.effects(
+                        rows.take(at), wanted, None if masks is None else masks[:, at], direct=True
+                    )
                 effects = schema.by_column(found.by_feature) if predictor.explains else swapped[at]
                 yield (
                     place,

@@ -30,10 +30,11 @@ class Predictor(Part):
         """For each row, a regressor's prediction, and how far below and above it the value may well lie."""
         raise NotImplementedError
 
-    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None) -> Effects:
+    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None, direct: bool = False) -> Effects:
         """The effects on the prediction or, for classes, on the shares times ``wanted``.
 
-        A forest uses only the bags that ``counted[bag, row]`` marks, if that is given.
+        A forest uses only the bags that ``counted[bag, row]`` marks, if that is given. ``direct`` leaves out splits
+        on random sums of columns, whose effect gives a little to a term that is only noise.
         """
         raise HedgerowError("Reasons come from hedgerow's own trees, and this model has others, or preprocesses.")
 

@@ -48,7 +48,7 @@ class LocalForests(Predictor):
             shares[inside] = self.forests[region].shares(rows.take(inside), hard)
         return shares
 
-    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None) -> Effects:
+    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None, direct: bool = False) -> Effects:
         """Each region's forest has its own baseline."""
         found = Effects(np.empty((len(rows), len(rows.categorical))), np.empty(len(rows)))
         for region, inside in self._by_region(rows):

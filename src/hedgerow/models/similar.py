@@ -52,8 +52,8 @@ class SimilarRows(Predictor):
     def explains(self) -> bool:  # type: ignore[override]
         return self.inner.explains
 
-    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None) -> Effects:
-        return self.inner.effects(rows, wanted, counted)
+    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None, direct: bool = False) -> Effects:
+        return self.inner.effects(rows, wanted, counted, direct)
 
     def leaves(self, rows: Rows) -> Array:
         return self.inner.leaves(rows)

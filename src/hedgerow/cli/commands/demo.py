@@ -6,44 +6,54 @@ if TYPE_CHECKING:
     from hedgerow.core.types import Array
     from hedgerow.estimators.prediction import Prediction
 
-_ALPHA = {"malignant": 0.02, "benign": 0.05}
+_TRAINING_ROWS, _NEW_ROWS = 40_000, 60_000
 _MEANINGS = {0: "unlike either class: look closer", 1: "one answer", 2: "cannot tell: ask a person"}
 
 
 def demo() -> None:
-    """Run the main job on a real table, and explain it."""
-    from sklearn.datasets import load_breast_cancer
-    from sklearn.model_selection import train_test_split
-
+    """Run the main job on simulated claims, and explain it."""
     from hedgerow import ConformalForestClassifier
-    from hedgerow.cli.statements import print_evaluation, print_promises
+    from hedgerow.cli.statements import print_evaluation, print_importances, print_promises
     from hedgerow.metrics.evaluation import evaluate
 
-    table = load_breast_cancer()
-    labels = table.target_names[table.target]
-    X, X_new, y, y_new = train_test_split(table.data, labels, test_size=0.3, stratify=labels, random_state=0)
+    (X, y), (X_new, y_new) = _claims(_TRAINING_ROWS, 0), _claims(_NEW_ROWS, 1)
     print_text(
-        f"The Wisconsin breast cancer table, which comes with scikit-learn, has {table.data.shape[1]} measurements of "
-        f"each of {len(labels)} tumours. Instead of one guess for a tumour, hedgerow gives the set of labels that it "
-        "cannot rule out. You choose how often a set may miss, for each class: that share is called alpha."
+        "These insurance claims are simulated, and about 3% are fraud. Instead of one guess for a claim, hedgerow "
+        "gives the set of labels that it cannot rule out. You choose how often a set may miss, for each class: that "
+        "share is called alpha."
     )
 
-    _step(f"1. Fit on {len(y)} tumours. A missed cancer is the worse error, so it gets the smaller alpha.")
-    model = ConformalForestClassifier(alpha=_ALPHA, random_state=0).fit(X, y)
+    _step(f"1. Fit on {len(y):,} claims, and ask to miss at most 5% of each class.")
+    model = ConformalForestClassifier(alpha=0.05, calibration="proven", random_state=0).fit(X, y)
+    print_importances(model)
     print_promises(model)
 
     _step(
-        f"2. Predict the other {len(y_new)}. A label is in the set when its p-value is above its alpha. Some examples:"
+        f"2. Predict {len(y_new):,} new claims. A label is in the set when its p-value is above alpha. Some examples:"
     )
     _print_examples(model.assess(X_new), y_new)
 
-    _step("3. Check the promises against the true labels. On so few rows, the error strays from alpha by chance.")
+    _step("3. Check the promises against the true labels. One model's error strays a point or so from alpha by chance.")
     print_evaluation(evaluate(model, X_new, y_new))
 
     _step("Now with a table of your own:")
     print_text("  hedgerow fit train.csv --target label -o model.hedgerow")
     print_text("  hedgerow predict model.hedgerow new.csv")
     print_text("  hedgerow evaluate model.hedgerow test.csv")
+
+
+def _claims(rows: int, seed: int) -> "tuple[dict[str, Array], Array]":
+    import numpy as np
+
+    random = np.random.default_rng(seed)
+    fraud = random.random(rows) < 0.03
+    columns: dict[str, Array] = {
+        "amount": random.lognormal(7 + 1.1 * fraud, 0.5).round(2),
+        "months_insured": random.exponential(60 - 45 * fraud).round(),
+        "witness": np.where(random.random(rows) < 0.6 - 0.4 * fraud, "yes", "no"),
+        "region": random.choice(["north", "south", "east"], rows),
+    }
+    return columns, np.where(fraud, "fraud", "ok")
 
 
 def _step(text: str) -> None:

@@ -38,7 +38,7 @@ def root_sums(forest: "Trees", trees: Array, means: Floats) -> Floats:
     return np.asarray(np.bincount(forest.tree_bags[trees], means[forest.roots[trees]], forest.n_bags), np.float64)
 
 
-def credit(forest: "Trees", bins: Array, features: int, paths: list[Paths], linear: Floats) -> Floats:
+def credit(forest: "Trees", bins: Array, features: int, paths: list[Paths], linear: Floats, direct: bool) -> Floats:
     """Each row's credit for each feature. ``linear[bag, row]`` has the factors of the bag's linear models."""
     out, work, places = np.zeros((len(bins), MOST_OBLIQUES + features)), np.empty((2, MOST_INPUTS)), _places(forest)
     own, bags = forest.projections, [forest.tree_bags[each.trees] for each in paths]
@@ -47,6 +47,8 @@ def credit(forest: "Trees", bins: Array, features: int, paths: list[Paths], line
             roots, counts = forest.roots[trees[their_bags == bag]], np.array(factors[bag], np.float64)
             add_paths(forest.nodes, places, means, roots, bins.ravel(), counts, out.ravel())
         if own is not None:
+            if direct:  # A regression's first oblique column is its linear model, and no random sum.
+                out[:, int(own.linear.shape[1] == 1) : MOST_OBLIQUES] = 0
             parts = (own.inputs[bag], own.scores[bag], own.terms[bag], own.slopes[bag], own.linear[bag])
             share_projections(bins, *parts, np.array(linear[bag], np.float64, order="C"), places, work, out)
     return out[:, MOST_OBLIQUES:]

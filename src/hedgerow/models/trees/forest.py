@@ -86,13 +86,13 @@ class Trees(Predictor):
         """Support summed over all bags, as shares."""
         return np.asarray(sums / (self.n_bags * self.bag_unit(hard)))
 
-    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None) -> Effects:
+    def effects(self, rows: Rows, wanted: Floats, counted: Bools | None = None, direct: bool = False) -> Effects:
         weights = np.ones((self.n_bags, len(rows))) if counted is None else counted.astype(np.float64)
         weights /= np.maximum(weights.sum(axis=0), 1)
         bins, margins = self._columns(rows)
         paths, linear, baselines = self._paths(bins, margins, wanted, weights)
         baseline = (baselines[:, None] * weights).cumsum(axis=0)[-1]
-        return Effects(credit(self, bins, len(rows.categorical), paths, linear), baseline)
+        return Effects(credit(self, bins, len(rows.categorical), paths, linear, direct), baseline)
 
     def leaves(self, rows: Rows) -> Array:
         leaves = np.empty((len(rows), self.voters), np.uint32)
