@@ -17,6 +17,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_options: { warnings: false }
+            filters: ["!^_", "!^(assess_rows|set_fitted|with_novelty|note_shortfalls|known_as)$"]
             show_root_heading: true
             show_source: false
             show_bases: false

@@ -24,6 +24,8 @@ from benchmarks.timing import (
 )
 from hedgerow import ConformalForestClassifier
 
+_IMPORT = "import sklearn.ensemble"
+
 
 def starting(folder):
     table, y = mixed(5000)
@@ -34,7 +36,7 @@ def starting(folder):
     run_command(*fit)  # Fills the usual cache too.
     jobs = {
         "hedgerow --help": lambda: run_command("--help"),
-        "python -c 'import sklearn'": lambda: subprocess.run([sys.executable, "-c", "import sklearn"], check=True),
+        f"python -c '{_IMPORT}'": lambda: subprocess.run([sys.executable, "-c", _IMPORT], check=True),
         "hedgerow fit, 5,000 rows": lambda: run_command(*fit),
         "hedgerow predict, 100 rows": lambda: run_command("predict", folder / "model", folder / "new.csv"),
     }

@@ -25,8 +25,9 @@ from benchmarks.timing import (
     restart_peak,
 )
 
-REAL = ["splice", "spambase", "mammography", "vehicle_claim_fraud", "bank_marketing", "shuttle"]
-GENERATED = {"generated 200,000 x 50": (200_000, 50), "generated 1,000,000 x 20": (1_000_000, 20)}
+REAL = ["splice", "spambase", "mammography", "vehicle_claim_fraud", "bank_marketing", "shuttle", "bace"]
+REAL += ["lending_club", "nassCDS", "HI"]  # No code was tuned on these.
+GENERATED = {"generated 200,000 x 50": (200_000, 50)}
 
 
 def load_matrix(name, folder):
@@ -138,8 +139,12 @@ def report(results, folder):
 
     def with_ratios(figure, stacks, ratios):
         rows = [[table, *cells, *ratios(results[table])] for table, cells in column(figure, stacks).items()]
-        means = [geometric_mean(cells) for cells in zip(*(row[1:] for row in rows), strict=True)]
-        return [*rows, ["geometric mean", *means]]
+        real = [row[1:] for row in rows if row[0] in REAL]
+        return (
+            [*rows, ["geometric mean of the real ones", *map(geometric_mean, zip(*real, strict=True))]]
+            if real
+            else rows
+        )
 
     def lead(figure, ours, peers=PEERS):
         return lambda found: [min(found[peer][figure] for peer in peers) / found[ours][figure]]

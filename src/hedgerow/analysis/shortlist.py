@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy
@@ -24,6 +24,7 @@ class Shortlist:
     p_other : for every row of the table, the p-value of "it is not of a wanted class".
     q_values : for every row, the lowest false discovery rate at which it would be listed.
     why_empty : the reason if no row is listed, else None.
+    basis : what ``fdr`` is: a proven "bound", what such models keep in "practice", or an "estimate".
     """
 
     wanted: Wanted
@@ -32,6 +33,7 @@ class Shortlist:
     p_other: Floats
     q_values: Floats
     why_empty: str | None
+    basis: Literal["bound", "practice", "estimate"] = "bound"
 
     def columns(self) -> dict[str, Array]:
         """The results for the listed rows."""
@@ -40,10 +42,14 @@ class Shortlist:
     def __str__(self) -> str:
         if self.why_empty:
             return f"The shortlist is empty. {self.why_empty}"
-        return (
-            f"{len(self.positions):,} of {len(self.p_other):,} rows are listed as {self.wanted.name}. On average, at "
-            f"most {self.fdr:.1%} of such a list is of another class. That holds for the whole list, not for a part."
-        )
+        false = f"{self.fdr:.1%} of such a list is of another class"
+        promise = {
+            "bound": f"On average, at most {false}. That holds",
+            "practice": f"In practice, at most about {false}. That holds",
+            "estimate": f"The aim is that at most {false}. That is an estimate, not a bound, and it is",
+        }[self.basis]
+        listed = f"{len(self.positions):,} of {len(self.p_other):,} rows are listed as {self.wanted.name}"
+        return f"{listed}. {promise} for the whole list, not for a part."
 
 
 def shortlist(model: Any, X: Any, *, fdr: float = 0.1, wanted: Any = None) -> Shortlist:
@@ -85,7 +91,17 @@ def shortlist(model: Any, X: Any, *, fdr: float = 0.1, wanted: Any = None) -> Sh
     listed = np.flatnonzero(q_values <= fdr)
     scores = prediction.scores[np.ix_(listed, target.columns)].min(axis=1)
     reason = None if len(listed) else _why_empty(model, target, fdr, q_values)
-    return Shortlist(target, fdr, listed[np.lexsort((scores, p_other[listed]))], p_other, q_values, reason)
+    return Shortlist(
+        target, fdr, listed[np.lexsort((scores, p_other[listed]))], p_other, q_values, reason, _basis(model, target)
+    )
+
+
+def _basis(model: SetModel, target: Wanted) -> Literal["bound", "practice", "estimate"]:
+    """The proof needs independent new rows, and held-out rows of the other classes."""
+    others = [own for own, wanted in zip(model.guarantees_.values(), target.columns, strict=True) if not wanted]
+    if any(own.bound is None or own.grouped for own in others):
+        return "estimate"
+    return "bound" if all(own.scheme == "split" for own in others) else "practice"
 
 
 def _why_empty(model: SetModel, target: Wanted, fdr: float, q_values: Floats) -> str:

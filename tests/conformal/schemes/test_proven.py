@@ -9,7 +9,15 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from hedgerow import ConformalForestClassifier, ConformalForestRegressor, HedgerowWarning, RandomForest, load, triage
+from hedgerow import (
+    ConformalForestClassifier,
+    ConformalForestRegressor,
+    HedgerowWarning,
+    RandomForest,
+    load,
+    shortlist,
+    triage,
+)
 from hedgerow.conformal.pools.summed import Voting
 from hedgerow.core.hashing import uniform_draws
 from hedgerow.core.rows import Rows, Sample
@@ -218,3 +226,19 @@ def test_triage_calls_its_rates_bounds_only_where_they_are_proven():
     models = [fit(X, y, scheme) for scheme in ("auto", "proven", "split")]
     assert [triage(model, new).basis for model in models] == ["practice", "bound", "bound"]
     assert [triage(model, new, budget=0.5).basis for model in models] == ["practice", "practice", "bound"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"calibration": "split"}, "On average, at most 20.0%"),
+        ({"calibration": "proven"}, "In practice, at most about 20.0%"),
+        ({"time": 2}, "an estimate, not a bound"),
+    ],
+)
+def test_a_shortlist_calls_its_rate_a_bound_only_where_it_is_proven(settings, said):
+    random = np.random.default_rng(0)
+    y = random.random(900) < 0.2
+    X = random.normal(size=(900, 3)) + np.outer(y, [3, 3, 0])
+    model = ConformalForestClassifier(random_state=0, **settings).fit(X[:600], y[:600])
+    assert said in str(shortlist(model, X[600:], fdr=0.2))
