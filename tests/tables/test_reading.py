@@ -178,7 +178,7 @@ def test_a_ragged_row_is_named_by_line(file, blocks, good, bad, before):
         ("a,b\n1,2,3,4,5\n1,2,3,4,5\n", "Line 2 .* 5 field"),
         ("a;b;c\n1;2\n1;2;3\n", "--separator"),
         ("", "is empty"),
-        (gzip.compress(CSV.encode())[:-20], "Cannot read"),
+        (gzip.compress(CSV.encode(), mtime=0)[:-20], "Cannot read"),
         (b"PAR1 and no more", "Cannot read"),
         (b"PK\x03\x04 and no more", "not a workbook"),
         (bytes(range(256)) * 9, "not CSV, Parquet or xlsx"),
