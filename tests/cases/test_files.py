@@ -3,10 +3,6 @@
 import bz2
 import io
 import lzma
-import os
-import shutil
-import subprocess
-import sys
 import tarfile
 import zipfile
 from datetime import datetime
@@ -23,63 +19,14 @@ import pytest
 import xlsxwriter
 from numpy.testing import assert_array_equal
 
-import hedgerow
-from hedgerow import BrokenFeedError, ConformalForestClassifier, HedgerowError, RandomForest, load
-from hedgerow.analysis.labelling import recalibrate
-from hedgerow.cli import jobs
-from hedgerow.cli.running import run as run_command
+from hedgerow import ConformalForestClassifier, HedgerowError, RandomForest, load
 from hedgerow.encoding.schema import Schema
 from hedgerow.tables import delimited
 from hedgerow.tables.labels import group_codes
 from hedgerow.tables.reading import read_table
+from tests.cases.claims import NEW, TRAIN, make_claims
 
 pytestmark = pytest.mark.filterwarnings("ignore::hedgerow.core.errors.HedgerowWarning")
-
-
-def make_claims(rows, seed):
-    random = np.random.default_rng(seed)
-    fraud = random.random(rows) < 0.2
-    columns = {
-        "city": random.choice(["Paris", "Lyon", "Nice"], rows),
-        "amount": (random.normal(1300, 100, rows) + 250 * fraud).round(2),
-        "age": random.integers(18, 80, rows),
-        "label": np.where(fraud, "fraud", "ok"),
-    }
-    return pl.DataFrame(columns)
-
-
-TRAIN, NEW = make_claims(400, 0), make_claims(120, 1)
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("claims")
-    TRAIN.write_csv(folder / "train.csv")
-    assert run_command(["fit", str(folder / "train.csv"), "--target", "label", "-o", str(folder / "model")]) == 0
-    return str(folder / "model")
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Run ``hedgerow`` in an empty folder, and give its standard output and error."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        capsys.readouterr()
-        found, printed = run_command(list(arguments)), capsys.readouterr()
-        assert found == status, printed.err
-        return printed
-
-    return run
-
-
-@pytest.fixture
-def fit(run):
-    def fit(path, *options):
-        run("fit", path, "--target", "label", "-o", "fitted", *options)
-        return load("fitted")
-
-    return fit
 
 
 @pytest.fixture
@@ -373,86 +320,3 @@ def test_float32_and_float64_get_the_same_answers(make, settings):
         answers += [fitted.predict_p(make(X[400:].astype(given))) for given in (np.float32, np.float64)]
     for answer in answers[1:]:
         assert_array_equal(answer, answers[0])
-
-
-AMOUNT = pl.col("amount")
-BREAKS = {
-    "percent sign": (pl.format("{}%", AMOUNT), "times smaller"),
-    "times 100": (AMOUNT * 100, "times larger"),
-    "thousands": (AMOUNT / 1000, "times smaller"),
-    "blank": (pl.lit(None), "was blank in no training rows"),
-    "zero": (pl.lit(0), "was 0 in no training rows"),
-}
-
-
-@pytest.mark.parametrize("kind", BREAKS)
-def test_a_broken_feed_stops_the_command_before_it_writes(run, model, kind):
-    change, words = BREAKS[kind]
-    NEW.with_columns(amount=change).write_csv("t.csv")
-    for command in (["predict"], ["predict", "-o", "out.csv"], ["evaluate"], ["monitor"], ["update", "-o", "out"]):
-        printed = run(*command, model, "t.csv", status=1)
-        assert "column 'amount'" in printed.err and words in printed.err and printed.out == ""
-    assert not list(Path().glob("out*"))
-    assert run("predict", model, "t.csv", "--no-feed-check").out.count("\n") == NEW.height + 1
-
-
-def test_a_break_in_a_later_batch_leaves_standard_output_empty(run, model, monkeypatch):
-    monkeypatch.setattr(jobs, "_BATCH_RESULTS", 500)
-    pl.concat([make_claims(1000, 2), make_claims(300, 3).with_columns(AMOUNT * 100)]).write_csv("t.csv")
-    printed = run("predict", model, "t.csv", status=1)
-    assert printed.out == "" and "from about row 1001 on" in printed.err
-
-
-def test_the_library_raises_on_a_broken_feed_until_it_is_told_not_to(model):
-    fitted, broken = load(model), NEW.with_columns(AMOUNT * 100)
-    for use in (fitted.predict_set, lambda X: fitted.add_calibration(X, X["label"])):
-        with pytest.raises(BrokenFeedError) as refusal:
-            use(broken)
-        assert refusal.value.column == "amount"
-    fresh = recalibrate(fitted.set_params(check_feed=False), broken, broken["label"]).set_params(check_feed=True)
-    assert fresh.predict_set(broken).shape == fitted.predict_set(broken).shape == (NEW.height, 2)
-
-
-def test_calibrating_afresh_after_a_real_change_renews_the_profile(run, model):
-    NEW.with_columns(AMOUNT * 100).write_csv("cents.csv")
-    run("update", model, "cents.csv", "--replace", "--no-feed-check", "-o", "renewed")
-    run("predict", "renewed", "cents.csv")
-    assert load("renewed").check_feed and load("renewed").fitted_.profile.rows == NEW.height
-
-
-def test_ordinary_changes_stop_nothing(run, fit):
-    days = pl.date(2024, 1, 1) + pl.duration(days=pl.int_range(pl.len()).shuffle(0) // 4 + AMOUNT // 20)
-    make_claims(2000, 2).with_columns(filed=days, fee=5, note=1.5).write_csv("train.csv")
-    fit("train.csv", "--drop", "note")
-    new = NEW.with_columns(filed=days, fee=5, note=1.5)
-    changes = [
-        new.with_columns(pl.col("filed").dt.offset_by("5y")),
-        new.with_columns(AMOUNT * 3),
-        new.with_columns(AMOUNT * pl.Series([1000] + [1] * (NEW.height - 1))),
-        new[:1].with_columns(amount=None),
-        new.with_columns(note=0, fee=500),
-        new.with_columns(city=pl.lit("Oslo")),
-    ]
-    for table in changes:
-        table.write_csv("new.csv")
-        run("predict", "fitted", "new.csv")
-
-
-def test_a_change_to_any_kernel_file_gives_fresh_kernels(tmp_path):
-    package = shutil.copytree(Path(hedgerow.__file__).parent, tmp_path / "hedgerow", ignore=lambda *_: ["__pycache__"])
-    (package / "models/kernels/probe.py").write_text(
-        "from hedgerow.models.kernels.compiling import kernel\n"
-        "from hedgerow.models.kernels.types import PROBE\n"
-        "@kernel\ndef probe():\n    return PROBE\n"
-    )
-    code = "from hedgerow.models.kernels.probe import probe; print(probe(), len(probe.stats.cache_hits))"
-
-    def probe():
-        environment = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True).stdout
-
-    for value in (1, 2):
-        with open(package / "models/kernels/types.py", "a") as file:
-            file.write(f"PROBE = {value}\n")
-        assert probe() == f"{value} 0\n"
-    assert probe() == "2 1\n"
