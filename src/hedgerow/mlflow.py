@@ -115,13 +115,9 @@ def _as_sent(value: Any) -> Any:
     """MLflow wraps each cell of an ``inputs`` request in an array."""
     if isinstance(value, dict):
         return {name: _as_sent(cell) for name, cell in value.items()}
-    return (
-        list(map(_as_sent, value))
-        if isinstance(value, list)
-        else value.tolist()
-        if isinstance(value, np.ndarray)
-        else value
-    )
+    if isinstance(value, list):
+        return list(map(_as_sent, value))
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def _finite(values: Any) -> Any:

@@ -190,7 +190,7 @@ def triage(
     audit, false_flags, novelty = check_rates(audit, false_flags, novelty, policy)
     budget = None if budget is None else check_level(budget, "budget")
     miss_rate = None if miss_rate is None else check_level(miss_rate, "miss_rate")
-    prediction, alpha = assessed(model, X), float(model.alphas()[target.columns].min())
+    prediction, alpha = assessed(model, X, with_novelty=True), float(model.alphas()[target.columns].min())
     p_wanted, p_other = target.sides(prediction)
     require(rows := len(p_wanted), "there are no rows to triage")
     # A novel row is reviewed, unless it would be flagged anyway. Neither depends on the level, so a budget counts it.

@@ -13,10 +13,10 @@ from hedgerow.estimators.prediction import Prediction
 from hedgerow.estimators.set_model import SetModel
 
 
-def assessed(model: SetModel, X: Any) -> Prediction:
+def assessed(model: SetModel, X: Any, with_novelty: bool = False) -> Prediction:
     """The model's prediction for the table ``X``, or ``X`` itself if it already is one."""
     if not isinstance(X, Prediction):
-        return model.assess(X)
+        return model.assess(X) if with_novelty else model.assess_rows(model.fitted_.rows(X))
     require(np.array_equal(X.classes, model.classes_), "the prediction has other classes than the model")
     same_unit = (X.amounts is None) == (model.fitted_.weight is None)
     require(same_unit, "this counts rows, and the prediction is weighted by amounts: give the table itself")

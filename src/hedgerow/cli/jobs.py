@@ -103,14 +103,17 @@ class Job:
         frames = (_beside_kept(batch, keep or (), results(view(batch), rows)) for batch, rows in self.batches())
         write_batches(frames, self.output)
 
-    def score(self, keep: Sequence[str] | None, reasons: int | None = None, wanted: Any = None) -> Scored:
+    def score(
+        self, keep: Sequence[str] | None, reasons: int | None = None, wanted: Any = None, with_novelty: bool = False
+    ) -> Scored:
         """Score the whole table. Only the results and the columns in ``keep`` are held in memory; None holds all."""
         as_classifier(self.model)
         parts, kept, why = [], [], []
         for batch, rows in self.batches():
             require(batch.height, f"There are no rows in {source_name(self.data)}.")
             kept.append(batch if keep is None else _beside_kept(batch, keep, {}))
-            parts.append(self.model.with_novelty(self.model.assess_rows(rows), rows))
+            prediction = self.model.assess_rows(rows)
+            parts.append(self.model.with_novelty(prediction, rows) if with_novelty else prediction)
             why.append(_as_frame(reason_columns(self.model, batch, rows, reasons, wanted) if reasons else {}))
         return Scored(Prediction.joined(parts), pl.concat(kept), pl.concat(why))
 

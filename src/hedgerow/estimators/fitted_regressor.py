@@ -153,8 +153,11 @@ class FittedRegressor(Fitted):
             why = "too few calibration rows" + (" beside their weight" if self.weight else "")
             note(RowsWarning(count, f"have an infinite interval: there are {why} for alpha={alpha:g}."))
 
-    def answers(self, rows: Rows, wanted: Floats, threads: int) -> Floats:
+    def predictions(self, rows: Rows, threads: int) -> Floats:
         return self.limits.clipped(self.estimates(rows, threads)[:, 0])
+
+    def answers(self, rows: Rows, wanted: Floats, threads: int) -> Floats:
+        return self.predictions(rows, threads)
 
     def _feed_answers(self, rows: Rows) -> Floats:
         """The bounds, in units in which a move of 0.2 is half a usual error, and costs about 4 points of coverage."""

@@ -22,7 +22,8 @@ from hedgerow.encoding.profile import Profile
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.base import draw_seed, require_same_length
 from hedgerow.estimators.fitted import Fitted
-from hedgerow.estimators.importance import can_give_away, giveaway, importances
+from hedgerow.estimators.giveaway import can_give_away, giveaway
+from hedgerow.estimators.importance import importances
 from hedgerow.estimators.learners import Columns, Task, frozen_model, prepare, reads_any_input
 from hedgerow.estimators.novelty import Novelty
 from hedgerow.estimators.ordering import date_features, find_order, is_dated, last_dates, table_times, times_of

@@ -1,4 +1,4 @@
-"""Which columns matter, judged on rows that the model has not seen, and whether one gives the target away."""
+"""Which columns matter, judged on rows that the model has not seen."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from hedgerow.conformal.schemes.base import Unseen
 from hedgerow.conformal.schemes.choosing import at_most
 from hedgerow.core.errors import collected_notes
 from hedgerow.core.parts import Deferred
-from hedgerow.core.rows import Rows, Sample, members
+from hedgerow.core.rows import Rows
 from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.encoding.containers import is_sparse, view
@@ -22,7 +22,6 @@ from hedgerow.models.base import Predictor
 _MOST_ROWS, _MOST_CELLS, _MOST_CLASSES = 2_000, 2**21, 50
 # Another library's model is asked again for each column.
 _MOST_SWAPPED = 500
-_FEWEST_TELLING_ROWS, _GIVEN_AWAY = 20, 0.97
 
 
 class _Trial(NamedTuple):
@@ -72,6 +71,7 @@ def _moves(
     """For blocks of rows of one class: its place among the largest, and the columns' effects toward the truth."""
     outcomes = np.concatenate([trial.outcomes for trial in trials])
     unit = float(np.abs(outcomes).max()) or 1.0
+    centre = (outcomes / unit).mean()
     largest = (
         np.argsort(-np.bincount(outcomes, minlength=classes), kind="stable")[:_MOST_CLASSES] if classes > 1 else [0]
     )
@@ -85,14 +85,12 @@ def _moves(
             for block in cut_evenly(len(inside), _MOST_CELLS // len(schema.categorical)) if len(inside) else ():
                 at = inside[block]
                 if predictor.explains:
-                    found = predictor.effects(
-                        rows.take(at), wanted, None if masks is None else masks[:, at], direct=True
-                    )
-                effects = schema.by_column(found.by_feature) if predictor.explains else swapped[at]
-                yield (
-                    place,
-                    effects if classes > 1 else effects / unit * (own[at, None] / unit - (outcomes / unit).mean()),
-                )
+                    counted = None if masks is None else masks[:, at]
+                    found = predictor.effects(rows.take(at), wanted, counted, direct=True)
+                    effects = schema.by_column(found.by_feature)
+                else:
+                    effects = swapped[at]
+                yield place, effects if classes > 1 else effects / unit * (own[at, None] / unit - centre)
 
 
 def _answers(predictor: Predictor, labels: Ints | None, rows: Rows) -> Floats:
@@ -132,36 +130,3 @@ def _with_column(table: Any, donor: Any, column: int) -> Any:
         return _mixed(table, donor, np.arange(table.shape[1]) == column)
     cells = view(donor, allow_one_column=True)
     return donor if cells.n_columns == 1 else with_column(table, column, cells.column(column))
-
-
-def can_give_away(sample: Sample, schema: Schema) -> bool:
-    """Whether there are rows enough for ``giveaway``, and columns enough for the model to do without one."""
-    large = (sample.class_sizes() >= _FEWEST_TELLING_ROWS).sum()
-    return bool(large >= min(2, sample.n_classes) and len(schema.used) > 1 and not sample.rows.is_sparse)
-
-
-def giveaway(sample: Sample, schema: Schema, seed: int) -> int | None:
-    """The position of a column that alone all but tells the target, if there is one.
-
-    In the order of such a column, a row's neighbour has its class, or nearly its value. A few rows rule most out.
-    """
-    sizes, random = sample.class_sizes(), np.random.default_rng([seed, 11])
-    large, features = np.flatnonzero(sizes >= _FEWEST_TELLING_ROWS), np.arange(len(schema.categorical))
-    by_class = members(sample.labels, sample.n_classes)
-    for rows, needed in ((64, 0.8), (2000, _GIVEN_AWAY)):
-        each = min(sizes[large].min(), max(_FEWEST_TELLING_ROWS, rows // len(large)))
-        some = sample.take(random.permutation(np.concatenate([random.choice(by_class[c], each, False) for c in large])))
-        outcomes = (
-            some.labels
-            if some.targets is None
-            else some.targets.searchsorted(some.targets, sorter=some.targets.argsort())
-        )
-        ordered = outcomes[np.argsort(some.rows.columns(features), axis=0, kind="stable")]
-        steps = np.diff(ordered, axis=0)
-        if some.targets is None:
-            agreement = 1 - (np.count_nonzero(steps, axis=0) - len(large) + 1) / len(some)
-        else:
-            agreement = (1 - np.square(steps).mean(axis=0) / max(1, outcomes.var())) * (np.ptp(outcomes) > 0)
-        if not len(features := features[agreement >= needed]):
-            return None
-    return int(schema.source_column[features[agreement[agreement >= needed].argmax()]])

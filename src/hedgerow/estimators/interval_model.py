@@ -94,8 +94,7 @@ class IntervalModel(ConformalModel[FittedRegressor]):
         -------
         ndarray of shape (rows,)
         """
-        fitted = self.fitted_
-        return fitted.limits.clipped(fitted.estimates(fitted.rows(X), count_threads(self.n_jobs))[:, 0])
+        return self.fitted_.predictions(self.fitted_.rows(X), count_threads(self.n_jobs))
 
     def predict_interval(self, X: Any, alpha: float | None = None, side: str = "both") -> Floats:
         """The lowest and the highest value that cannot be ruled out for each row.

@@ -1,7 +1,7 @@
 """A p-value for "this row is like the training rows". Some of them describe the table, and others rank a new row."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -62,10 +62,6 @@ class Novelty(Part):
             density.strangeness(ranking), np.zeros(len(ranking), np.int64), np.column_stack([weights] * 2)
         )
         return cls(density, ScorePool.of(examples, 1))
-
-    @cached_property
-    def calibration_rows(self) -> int:
-        return int(self.pool.class_sizes()[0])
 
     def p_values(self, rows: Rows, threads: int) -> Floats:
         def rank(block: slice) -> Floats:

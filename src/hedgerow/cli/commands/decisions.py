@@ -52,7 +52,7 @@ def triage(
     if policy is not None:
         refuse_overwrite(policy, [inputs.data])
     job = inputs.open(output, policy)
-    table = job.score(keep or (), reasons, wanted or None)
+    table = job.score(keep or (), reasons, wanted or None, with_novelty=True)
     rates = {"budget": budget, "miss_rate": miss_rate, "audit": audit, "false_flags": false_flags, "novelty": novelty}
     result = triage(job.model, table.prediction, wanted=wanted or None, **rates)
     job.write(table.kept, result.columns() | table.reasons.to_dict())

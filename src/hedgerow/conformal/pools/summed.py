@@ -1,4 +1,4 @@
-"""Out-of-bag ranks with a proof of alpha itself, which docs/guarantees.md gives.
+"""Out-of-bag ranks with a proof of alpha itself, which docs/proofs.md gives.
 
 Each bag gives a row a vote of at least 0 for each class. A new row's total over all bags is ranked among the
 calibration rows' totals over only the bags that left them out. Those lack some votes, so p can only be too large.
