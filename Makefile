@@ -20,7 +20,7 @@ lint: .venv/has-test .venv/has-lint
 # Numba's cache does not tell checked kernels from unchecked ones, so these have their own.
 bounds: .venv/has-test
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.bounds_cache $(BIN)/pytest -q -p no:cacheprovider \
-		tests/models/kernels tests/models/test_binning.py tests/models/test_trees.py tests/modelfile
+		tests/kernels tests/models/test_binning.py tests/models/test_trees.py tests/modelfile
 
 # The built wheel, beside the oldest version that is declared of each dependency.
 floors: .venv/bin/uv

@@ -23,7 +23,7 @@ from hedgerow import (
     load,
     reasons,
 )
-from hedgerow.models.kernels.types import COLUMN_AT, COLUMN_MASK, LINEAR_UNIT, LOG_ODDS, SHIFT_AT, STEP_AT
+from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, LINEAR_UNIT, LOG_ODDS, SHIFT_AT, STEP_AT
 from hedgerow.models.trees.learners import DefaultLearner
 
 pytestmark = pytest.mark.filterwarnings("ignore::hedgerow.HedgerowWarning")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm, rankdata
 
-from hedgerow.models.kernels.types import LOG_ODDS
+from hedgerow.kernels.types import LOG_ODDS
 from hedgerow.models.trees.projections import Projections
 
 

@@ -7,8 +7,8 @@ from sklearn.ensemble import RandomForestRegressor
 
 from hedgerow import HedgerowError, RandomForest
 from hedgerow.core.parts import Layout
-from hedgerow.models.kernels.spreads import restore
-from hedgerow.models.kernels.types import LINEAR_UNIT
+from hedgerow.kernels.spreads import restore
+from hedgerow.kernels.types import LINEAR_UNIT
 from hedgerow.models.trees.learners import DefaultLearner
 from hedgerow.models.trees.targets import Transform
 from tests.models.naive import awkward_table, sample_of, walk

@@ -4,7 +4,7 @@ from scipy.special import softmax
 
 from hedgerow import RandomForest
 from hedgerow.core.parts import Layout
-from hedgerow.models.kernels.types import LOG_ODDS, WHOLE
+from hedgerow.kernels.types import LOG_ODDS, WHOLE
 from hedgerow.models.trees.learners import DefaultLearner
 from tests.models.naive import awkward_table, sample_of, walk
 

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from hedgerow import ConformalForestClassifier, ConformalForestRegressor, HedgerowWarning, RandomForest, explain, load
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.encoding.schema import Schema
-from hedgerow.models.kernels.words import WEIGHT_UNIT
+from hedgerow.kernels.words import WEIGHT_UNIT
 from hedgerow.models.trees.words import Text, tokenise
 
 FILLER = [a + b + c for a in "bdfgklmnprst" for b in "aeiou" for c in "klmnr"]

@@ -20,7 +20,7 @@ from hedgerow.conformal.schemes.stages import Staged
 from hedgerow.core.parts import run_starts
 from hedgerow.core.rows import Rows, members
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.kernels.endpoints import select_endpoints, weigh_endpoints
+from hedgerow.kernels.endpoints import select_endpoints, weigh_endpoints
 
 # The directions in which each side has a bound.
 SIDES = {"both": np.array([-1, 1]), "lower": np.array([-1]), "upper": np.array([1])}

@@ -12,7 +12,7 @@ from hedgerow.core.parts import Layout, Part, expect
 from hedgerow.core.rows import Rows, members
 from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.kernels.density import cluster_distances, standardise
+from hedgerow.kernels.density import cluster_distances, standardise
 
 _MOST_TERMS, _MOST_LEVELS = 4096, 16
 _MOST_CLUSTERS, _CLUSTER_ROWS, _FEWEST_ROWS = 32, 60, 10

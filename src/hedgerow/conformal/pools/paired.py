@@ -16,9 +16,9 @@ from hedgerow.core.parts import expect, run_starts
 from hedgerow.core.rows import Sample, members
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Bools, Floats, Ints
-from hedgerow.models.kernels.endpoints import own_estimates
-from hedgerow.models.kernels.pairing import TABLE_SIZE, rank_paired
-from hedgerow.models.kernels.vectors import WIDTH
+from hedgerow.kernels.endpoints import own_estimates
+from hedgerow.kernels.pairing import TABLE_SIZE, rank_paired
+from hedgerow.kernels.vectors import WIDTH
 from hedgerow.models.trees.forest import Trees
 
 # The pairs of rows, times classes, that are rescored at once: few enough to stay in cache.

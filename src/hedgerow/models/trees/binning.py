@@ -11,7 +11,7 @@ from hedgerow.core.parts import Layout, Part, expect, expect_runs, run_starts
 from hedgerow.core.rows import Rows
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.kernels.binning import MAX_EDGES, bin_dense, bin_entries, choose_edges, find_levels
+from hedgerow.kernels.binning import MAX_EDGES, bin_dense, bin_entries, choose_edges, find_levels
 
 # How far beyond the anchors, in ranges, there are bins for the other rows.
 _TAILS = 2.0 ** np.array([-20, -6, -5, -4, -3, -2, -1, 0, 1, 2, 4, 6])

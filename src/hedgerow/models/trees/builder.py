@@ -7,11 +7,11 @@ import numpy as np
 
 from hedgerow.core.rows import Sample
 from hedgerow.core.types import Array, Bools, Floats, Ints
-from hedgerow.models.kernels.bagging import Bags, draw_bags, gather_rows
-from hedgerow.models.kernels.ordering import order_levels
-from hedgerow.models.kernels.spreads import restore
-from hedgerow.models.kernels.types import BAG_WEIGHT, LINEAR_UNIT
-from hedgerow.models.kernels.workspace import Work, make_work
+from hedgerow.kernels.bagging import Bags, draw_bags, gather_rows
+from hedgerow.kernels.ordering import order_levels
+from hedgerow.kernels.spreads import restore
+from hedgerow.kernels.types import BAG_WEIGHT, LINEAR_UNIT
+from hedgerow.kernels.workspace import Work, make_work
 from hedgerow.models.trees.binning import Binning
 from hedgerow.models.trees.objectives import ClassShares, LogLoss, Mean
 from hedgerow.models.trees.projections import MOST_INPUTS, Projections

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hedgerow.core.types import Array, Floats
-from hedgerow.models.kernels.effects import ALL_RIGHT, add_paths, node_means, share_projections
+from hedgerow.kernels.effects import ALL_RIGHT, add_paths, node_means, share_projections
 from hedgerow.models.trees.projections import MOST_INPUTS, MOST_OBLIQUES
 
 if TYPE_CHECKING:

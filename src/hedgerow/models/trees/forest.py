@@ -13,11 +13,11 @@ from hedgerow.core.rows import Rows
 from hedgerow.core.settings import MAX_TREES
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.kernels.leaves import add_chances
+from hedgerow.kernels.ordering import look_up_levels
+from hedgerow.kernels.routing import WORK_SHAPE, add_leaves, route
+from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, LEAF, LOG_ODDS, STEP_AT, WHOLE
 from hedgerow.models.base import Effects, Predictor
-from hedgerow.models.kernels.leaves import add_chances
-from hedgerow.models.kernels.ordering import look_up_levels
-from hedgerow.models.kernels.routing import WORK_SHAPE, add_leaves, route
-from hedgerow.models.kernels.types import COLUMN_AT, COLUMN_MASK, LEAF, LOG_ODDS, STEP_AT, WHOLE
 from hedgerow.models.trees.binning import Binning
 from hedgerow.models.trees.effects import Paths, credit, means_of, root_sums
 from hedgerow.models.trees.projections import Projections

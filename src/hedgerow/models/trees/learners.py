@@ -12,8 +12,8 @@ from hedgerow.core.rows import Rows, Sample, level_cap
 from hedgerow.core.settings import MAX_TREES, whole_number
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Bools, Floats, Ints
+from hedgerow.kernels.types import COLUMN_MASK
 from hedgerow.models.base import Learner
-from hedgerow.models.kernels.types import COLUMN_MASK
 from hedgerow.models.trees.builder import Builder
 from hedgerow.models.trees.forest import ClassTrees, Trees
 from hedgerow.models.trees.objectives import ClassShares

@@ -6,10 +6,10 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.kernels.bagging import Bags
-from hedgerow.models.kernels.leaves import gradients, mean_leaves, share_leaves, step_leaves
-from hedgerow.models.kernels.spreads import beyond_side, spread_leaves
-from hedgerow.models.kernels.types import WHOLE
+from hedgerow.kernels.bagging import Bags
+from hedgerow.kernels.leaves import gradients, mean_leaves, share_leaves, step_leaves
+from hedgerow.kernels.spreads import beyond_side, spread_leaves
+from hedgerow.kernels.types import WHOLE
 
 
 class Objective(Protocol):

@@ -10,8 +10,8 @@ import scipy
 from hedgerow.core.errors import require
 from hedgerow.core.parts import expect
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.kernels.projecting import BINS_PER_DEVIATION, SCORE_UNIT, TERMS, moments, normal_scores, project
-from hedgerow.models.kernels.types import LINEAR_UNIT, LOG_ODDS
+from hedgerow.kernels.projecting import BINS_PER_DEVIATION, SCORE_UNIT, TERMS, moments, normal_scores, project
+from hedgerow.kernels.types import LINEAR_UNIT, LOG_ODDS
 
 MOST_INPUTS = 96
 MOST_OBLIQUES = 64

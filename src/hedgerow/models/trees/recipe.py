@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow.core.parts import run_starts
 from hedgerow.core.rows import Sample, members
-from hedgerow.models.kernels.bagging import BagSampler
+from hedgerow.kernels.bagging import BagSampler
 
 
 @dataclass(frozen=True)

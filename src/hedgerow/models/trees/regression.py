@@ -11,9 +11,9 @@ from hedgerow.core.parts import Layout, expect
 from hedgerow.core.rows import Rows
 from hedgerow.core.threads import BLOCK, cut_evenly
 from hedgerow.core.types import Array, Bools, Floats, Ints
-from hedgerow.models.kernels.routing import add_leaves
-from hedgerow.models.kernels.spreads import SIGNS, find_spreads, pool_signs, read_signs, restore
-from hedgerow.models.kernels.types import LINEAR_UNIT
+from hedgerow.kernels.routing import add_leaves
+from hedgerow.kernels.spreads import SIGNS, find_spreads, pool_signs, read_signs, restore
+from hedgerow.kernels.types import LINEAR_UNIT
 from hedgerow.models.trees.effects import Paths, root_sums
 from hedgerow.models.trees.forest import Trees
 from hedgerow.models.trees.projections import Projections

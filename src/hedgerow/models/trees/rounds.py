@@ -10,11 +10,11 @@ import numpy as np
 
 from hedgerow.core.parts import run_starts
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.kernels.bagging import Bags
-from hedgerow.models.kernels.effects import count_turns
-from hedgerow.models.kernels.growing import grow_trees
-from hedgerow.models.kernels.vectors import WIDTH
-from hedgerow.models.kernels.workspace import Rules, Work
+from hedgerow.kernels.bagging import Bags
+from hedgerow.kernels.effects import count_turns
+from hedgerow.kernels.growing import grow_trees
+from hedgerow.kernels.vectors import WIDTH
+from hedgerow.kernels.workspace import Rules, Work
 from hedgerow.models.trees.objectives import Objective
 from hedgerow.models.trees.recipe import Members
 

@@ -9,11 +9,11 @@ from hedgerow.core.parts import run_starts
 from hedgerow.core.rows import Sample
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Bools, Floats, Ints
-from hedgerow.models.kernels.bagging import Bags
-from hedgerow.models.kernels.ordering import FEW_LEVELS
-from hedgerow.models.kernels.spreads import FINISHERS, PREDICTION, SIGNS, VOTERS, find_spreads
-from hedgerow.models.kernels.types import BAG_WEIGHT
-from hedgerow.models.kernels.workspace import make_work
+from hedgerow.kernels.bagging import Bags
+from hedgerow.kernels.ordering import FEW_LEVELS
+from hedgerow.kernels.spreads import FINISHERS, PREDICTION, SIGNS, VOTERS, find_spreads
+from hedgerow.kernels.types import BAG_WEIGHT
+from hedgerow.kernels.workspace import make_work
 from hedgerow.models.trees.binning import Binning
 from hedgerow.models.trees.objectives import Spreads
 from hedgerow.models.trees.projections import Projections

@@ -11,7 +11,7 @@ from hedgerow.core.parts import Layout, Part, expect, run_starts
 from hedgerow.core.rows import Rows, Sample
 from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.models.kernels.words import WEIGHT_UNIT, find_tokens, fit_words, score_words
+from hedgerow.kernels.words import WEIGHT_UNIT, find_tokens, fit_words, score_words
 
 _MOST_CHARACTERS = 5_000
 _MOST_BUCKETS, _MOST_WEIGHTS = 2**18, 2**20

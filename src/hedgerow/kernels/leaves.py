@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hedgerow.models.kernels.bagging import Bags
-from hedgerow.models.kernels.compiling import helper, kernel
-from hedgerow.models.kernels.types import LOG_ODDS, STEP_AT, WHOLE, Array, unsigned
+from hedgerow.kernels.bagging import Bags
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.types import LOG_ODDS, STEP_AT, WHOLE, Array, unsigned
 
 
 @kernel

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from hedgerow.models.kernels.bagging import Bags
-from hedgerow.models.kernels.growing import grow_trees
-from hedgerow.models.kernels.workspace import Rules, make_work
+from hedgerow.kernels.bagging import Bags
+from hedgerow.kernels.growing import grow_trees
+from hedgerow.kernels.workspace import Rules, make_work
 from tests.models.naive import every_cut, goes_right, nodes_with_rows, unpack
 
 

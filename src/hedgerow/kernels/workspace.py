@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.models.kernels.types import Array
-from hedgerow.models.kernels.vectors import WIDTH
+from hedgerow.kernels.types import Array
+from hedgerow.kernels.vectors import WIDTH
 
 LOW = 0xFFFFFFFF
 # The smaller child is grown first, so no more nodes wait than a row count has bits.

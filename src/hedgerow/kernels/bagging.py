@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from hedgerow.models.kernels.bits import random_bits
-from hedgerow.models.kernels.compiling import kernel
-from hedgerow.models.kernels.types import BAG_WEIGHT, Array, unsigned
+from hedgerow.kernels.bits import random_bits
+from hedgerow.kernels.compiling import kernel
+from hedgerow.kernels.types import BAG_WEIGHT, Array, unsigned
 
 
 class BagSampler(NamedTuple):

@@ -10,8 +10,8 @@ bags in their ``masks``.
 
 import numpy as np
 
-from hedgerow.models.kernels.compiling import helper, kernel
-from hedgerow.models.kernels.types import Array, unsigned
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.types import Array, unsigned
 
 # A score takes two roundings and its way back two more. This much outwards, a tie in scores is never lost.
 _OUTWARDS = 2.0**-50

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from hedgerow.models.kernels.compiling import helper, kernel
-from hedgerow.models.kernels.projecting import BINS_PER_DEVIATION, TERMS
-from hedgerow.models.kernels.routing import step
-from hedgerow.models.kernels.types import COLUMN_AT, COLUMN_MASK, LINEAR_UNIT, STEP_AT, Array, unsigned
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.projecting import BINS_PER_DEVIATION, TERMS
+from hedgerow.kernels.routing import step
+from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, LINEAR_UNIT, STEP_AT, Array, unsigned
 
 ALL_RIGHT = 255
 # Within about half a deviation of its mean, a sum does not say which of its terms mattered.

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.models.kernels.bagging import Bags
-from hedgerow.models.kernels.bits import above, lowest_bit, random_bits
-from hedgerow.models.kernels.compiling import helper, kernel
-from hedgerow.models.kernels.types import (
+from hedgerow.kernels.bagging import Bags
+from hedgerow.kernels.bits import above, lowest_bit, random_bits
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.types import (
     COLUMN_AT,
     LEAF,
     MAX_TREE_NODES,
@@ -26,7 +26,7 @@ from hedgerow.models.kernels.types import (
     signed,
     unsigned,
 )
-from hedgerow.models.kernels.vectors import (
+from hedgerow.kernels.vectors import (
     WIDTH,
     as_floats,
     at_most,
@@ -39,7 +39,7 @@ from hedgerow.models.kernels.vectors import (
     lower,
     store,
 )
-from hedgerow.models.kernels.workspace import LOW, Rules, Work
+from hedgerow.kernels.workspace import LOW, Rules, Work
 
 Cut = tuple[int, int, int, int]
 

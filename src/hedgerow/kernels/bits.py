@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from hedgerow.models.kernels.vectors import items_at
+from hedgerow.kernels.vectors import items_at
 
 LANES = 64
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.models.kernels.bits import LANES, above, add_bits, lowest_bit, prefetch
-from hedgerow.models.kernels.compiling import helper, kernel
-from hedgerow.models.kernels.types import Array, signed, unsigned
+from hedgerow.kernels.bits import LANES, above, add_bits, lowest_bit, prefetch
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.types import Array, signed, unsigned
 
 
 class LeafIndex(NamedTuple):

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.models.kernels.bits import random_bits
-from hedgerow.models.kernels.compiling import helper, kernel
-from hedgerow.models.kernels.types import Array, unsigned
+from hedgerow.kernels.bits import random_bits
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.types import Array, unsigned
 
 # Saved models depend on everything in this file that is not ``fit_words``.
 WEIGHT_UNIT = 1024

@@ -1,9 +1,9 @@
 """Turn categories into bins, in an order that each bag learns from its own rows."""
 
-from hedgerow.models.kernels.bagging import Bags
-from hedgerow.models.kernels.bits import random_bits
-from hedgerow.models.kernels.compiling import helper, kernel
-from hedgerow.models.kernels.types import Array, unsigned
+from hedgerow.kernels.bagging import Bags
+from hedgerow.kernels.bits import random_bits
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.types import Array, unsigned
 
 FEW_LEVELS = 32
 _PRIOR_ROWS = 5.0

@@ -1,8 +1,8 @@
 """Paired out-of-bag ranks."""
 
-from hedgerow.models.kernels.compiling import kernel
-from hedgerow.models.kernels.types import Array, signed, unsigned
-from hedgerow.models.kernels.vectors import WIDTH, at_most, filled, load, store
+from hedgerow.kernels.compiling import kernel
+from hedgerow.kernels.types import Array, signed, unsigned
+from hedgerow.kernels.vectors import WIDTH, at_most, filled, load, store
 
 _TABLES = 4
 TABLE_SIZE = _TABLES * 256 * WIDTH

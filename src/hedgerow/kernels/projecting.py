@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hedgerow.models.kernels.compiling import kernel
-from hedgerow.models.kernels.types import LINEAR_UNIT, Array, unsigned
+from hedgerow.kernels.compiling import kernel
+from hedgerow.kernels.types import LINEAR_UNIT, Array, unsigned
 
 SCORE_UNIT = 24.0
 TERMS = 3

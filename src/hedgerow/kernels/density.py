@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hedgerow.models.kernels.compiling import kernel
-from hedgerow.models.kernels.types import Array, unsigned
+from hedgerow.kernels.compiling import kernel
+from hedgerow.kernels.types import Array, unsigned
 
 # Beyond this many deviations, a value counts by its logarithm, up to a limit.
 _LINEAR_REACH, _FURTHEST = 3.0, 1e9

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hedgerow.models.kernels.compiling import helper, kernel
-from hedgerow.models.kernels.types import COLUMN_AT, COLUMN_MASK, SHIFT_AT, STEP_AT, Array, unsigned
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, SHIFT_AT, STEP_AT, Array, unsigned
 
 TILE = 1024
 WORK_SHAPE = (3, TILE + 7)

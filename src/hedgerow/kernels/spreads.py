@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hedgerow.models.kernels.compiling import helper, kernel
-from hedgerow.models.kernels.types import LINEAR_UNIT, STEP_AT, Array, unsigned
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.types import LINEAR_UNIT, STEP_AT, Array, unsigned
 
 # What some bags say about a row: their prediction; how far their voters reach below and above it; how far their
 # finishing trees moved it; and how much those trees, and then the voters, disagree.

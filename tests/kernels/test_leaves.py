@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from hedgerow.models.kernels.bagging import Bags
-from hedgerow.models.kernels.leaves import gradients, share_leaves, step_leaves
-from hedgerow.models.kernels.types import LEAF, LOG_ODDS, STEP_AT, WHOLE
+from hedgerow.kernels.bagging import Bags
+from hedgerow.kernels.leaves import gradients, share_leaves, step_leaves
+from hedgerow.kernels.types import LEAF, LOG_ODDS, STEP_AT, WHOLE
 
 NODES = np.array([1 << STEP_AT, LEAF, LEAF], np.uint64)
 SPANS = np.array([[0, 40], [0, 15], [15, 40]], np.int32)

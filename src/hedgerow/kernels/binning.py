@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.models.kernels.compiling import helper, kernel
-from hedgerow.models.kernels.types import MISSING, Array, signed, unsigned
+from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.types import MISSING, Array, signed, unsigned
 
 MAX_EDGES = 254
 
