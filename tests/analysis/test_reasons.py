@@ -66,7 +66,7 @@ def path_credits(forest, tree, bins, values):
 
 def naive_effects(forest, row, wanted):
     """Effects by feature, for two classes, for many without boosting, and for values."""
-    bins, own = forest._columns(row)[0][0], forest.projections
+    bins, own = forest._columns(row)[0][:, 0], forest.projections
     plain = [*forest.binning.columns, *forest.binning.category_columns.repeat(forest.n_bags)]
     effects = np.zeros(len(row.categorical))
     for bag in range(forest.n_bags):

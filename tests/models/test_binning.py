@@ -20,7 +20,7 @@ def test_a_bin_counts_the_edges_below_the_value(rows):
     X[random.random(X.shape) < 0.05] = np.inf
     X[random.random(X.shape) < 0.05] = -np.inf
     binning, as_rows = learn(X[:rows])
-    bins = binning.bins(as_rows(X))[0]
+    bins = binning.bins(as_rows(X))[0].T
     for column, edges in enumerate(np.split(binning.edges, binning.edge_starts[1:-1])):
         expected = [255 if np.isnan(value) else (edges < value).sum() for value in X[:, column]]
         assert bins[:, column].tolist() == expected
@@ -35,7 +35,7 @@ def test_few_values_keep_a_bin_each(values):
 def test_tails_and_values_beside_a_heavy_tie_keep_their_resolution():
     values = np.sort(np.random.default_rng(0).exponential(size=20_000))
     binning, as_rows = learn(np.append(values, np.zeros(80_000))[:, None])
-    bins = binning.bins(as_rows(values[:, None]))[0]
+    bins = binning.bins(as_rows(values[:, None]))[0].T
     assert len(np.unique(bins)) > 220
     assert len(np.unique(bins[-20:])) >= 4
 
@@ -67,5 +67,5 @@ def test_edges_from_anchors_ignore_other_rows_and_still_tell_them_apart(count):
     assert all(
         (np.diff(own) > 0).all() and len(own) < 255 for own in np.split(binning.edges, binning.edge_starts[1:-1])
     )
-    bins = binning.bins(rows)[0]
+    bins = binning.bins(rows)[0].T
     assert len(set(bins[count:, 4])) == 2 and len(set(bins[count:, 0])) >= (50 if count >= 40 else 4)

@@ -19,7 +19,7 @@ each_learner = pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNER
 def bag_columns(forest, rows):
     """Every column that nodes read, and the linear log-odds of each bag, row and class."""
     numeric, levels = forest.binning.bins(rows)
-    columns, margins = np.hstack([numeric, *(forest.level_bins[column] for column in levels)]), []
+    columns, margins = np.hstack([numeric.T, *(forest.level_bins[column] for column in levels)]), []
     parts = forest.projections
     for bag in range(forest.n_bags if parts else 0):
         scores = parts.scores[bag][np.arange(parts.inputs.shape[1]), columns[:, parts.inputs[bag]]].astype(int)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from hedgerow.core.types import Array, Bools, Floats, Ints, Matrix
+from hedgerow.kernels.types import Cells
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,16 @@ class Rows:
             return part
         part = np.ascontiguousarray(part, np.float64)
         return part if part.flags.writeable and part.flags.aligned else part.copy()
+
+    def cells(self) -> Cells:
+        """Dense features for a kernel. Those of a float64 table that is in one piece are not copied."""
+        matrix, places = self.matrix, self.places()
+        if matrix.dtype != np.float64 or not (matrix.flags.forc and matrix.flags.aligned):
+            matrix, places = self.values(), np.arange(len(self))
+        values = matrix.ravel("K")
+        values.flags.writeable = False  # Kernels would be compiled again for each kind.
+        row_step, column_step = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, len(matrix))
+        return Cells(values, places * row_step, column_step)
 
     def columns(self, features: Ints) -> Array:
         """Some features of these rows, in rising order, dense."""

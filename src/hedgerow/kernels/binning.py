@@ -5,16 +5,22 @@ from typing import Any
 import numpy as np
 
 from hedgerow.kernels.compiling import helper, kernel
-from hedgerow.kernels.types import MISSING, Array, signed, unsigned
+from hedgerow.kernels.types import MISSING, Array, Cells, signed, unsigned
 
 MAX_EDGES = 254
+_FEW_EDGES = 16
 
 
 @helper
 def _count_below(ordered: Array, values: Array, below: Array) -> None:
-    """Binary searches in lockstep: none waits for another, and none branches."""
+    """Binary searches in lockstep: none waits for another, and none branches. A few edges are simply counted."""
     for i in range(len(values)):
         below[i] = 0
+    if len(ordered) <= _FEW_EDGES:
+        for edge in ordered:
+            for i in range(len(values)):
+                below[i] += unsigned(edge < values[i])
+        return
     left = unsigned(len(ordered))
     while left > 1:
         half = left >> unsigned(1)
@@ -135,20 +141,29 @@ def choose_edges(
         counts[column] = written - start
 
 
+@helper
+def _hold(cells: Cells, top: int, columns: Array, held: Array) -> int:
+    """Copy some columns' cells, from row ``top`` on, reading each cache line once. Returns the number of rows."""
+    row_starts = cells.row_starts[top : top + held.shape[1]]
+    for row in range(len(row_starts)):
+        for place in range(len(columns)):
+            held[place, row] = cells.values[unsigned(row_starts[row] + columns[place] * cells.column_step)]
+    return len(row_starts)
+
+
 @kernel
 def bin_dense(
-    values: Array, columns: Array, edges: Array, starts: Array, held: Array, below: Array, bins: Array
+    cells: Cells, columns: Array, edges: Array, starts: Array, held: Array, below: Array, bins: Array
 ) -> None:
-    """Bin ``values[:, columns]`` into the leading columns of ``bins``, ``len(held)`` rows at a time."""
-    for top in range(0, len(values), len(held)):
-        block, out = values[top : top + len(held)], bins[top : top + len(held)]
-        for place in range(unsigned(len(columns))):
-            column = unsigned(columns[place])
-            for row in range(unsigned(len(block))):
-                held[row] = block[row, column]
-            _count_below(edges[starts[place] : starts[place + unsigned(1)]], held[: len(block)], below)
-            for row in range(unsigned(len(block))):
-                out[row, place] = MISSING if np.isnan(held[row]) else below[row]
+    """Bin ``columns`` into ``bins[column, row]``, as many columns and rows at a time as ``held`` takes."""
+    for top in range(0, len(cells.row_starts), held.shape[1]):
+        for first in range(0, len(columns), len(held)):
+            count = _hold(cells, top, columns[first : first + len(held)], held)
+            for place in range(first, min(first + len(held), len(columns))):
+                values, out = held[place - first, :count], bins[place, top:]
+                _count_below(edges[starts[place] : starts[place + 1]], values, below)
+                for row in range(count):
+                    out[row] = MISSING if np.isnan(values[row]) else below[row]
 
 
 @kernel
@@ -163,21 +178,19 @@ def bin_entries(values: Array, firsts: Array, edges: Array, starts: Array, below
 
 @kernel
 def find_levels(
-    values: Array, columns: Array, codes: Array, starts: Array, held: Array, below: Array, levels: Array
+    cells: Cells, columns: Array, codes: Array, starts: Array, held: Array, below: Array, levels: Array
 ) -> None:
     """Number each category cell by its place in ``codes``.
 
     A column's run of codes ends with two spare places: one for a gap, and one for any category that is not listed.
     """
-    for top in range(0, len(values), len(held)):
-        block = values[top : top + len(held)]
+    for top in range(0, len(cells.row_starts), held.shape[1]):
         for place in range(len(columns)):
             listed = codes[starts[place] : starts[place + 1] - 2]
-            for row in range(len(block)):
-                held[row] = block[row, columns[place]]
-            _count_below(listed, held[: len(block)], below)
-            for row in range(len(block)):
+            values = held[0, : _hold(cells, top, columns[place : place + 1], held)]
+            _count_below(listed, values, below)
+            for row in range(len(values)):
                 level = signed(below[row])
-                if level == len(listed) or listed[level] != held[row]:
-                    level = len(listed) + (0 if np.isnan(held[row]) else 1)
+                if level == len(listed) or listed[level] != values[row]:
+                    level = len(listed) + (0 if np.isnan(values[row]) else 1)
                 levels[place, top + row] = starts[place] + level

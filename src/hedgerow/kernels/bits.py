@@ -1,7 +1,4 @@
-"""Operations on bits and vectors that Numba does not find by itself, written in portable LLVM.
-
-Numba's cache notices edits only in a kernel's own file: after editing another, delete this folder's __pycache__.
-"""
+"""Operations on bits and vectors that Numba does not find by itself, written in portable LLVM."""
 
 from typing import Any
 
@@ -10,9 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from hedgerow.kernels.vectors import items_at
-
-LANES = 64
+from hedgerow.kernels.vectors import LANES, items_at
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -55,6 +50,11 @@ def lowest_bit(_: Any, bits: Any) -> Any:
         return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 1))
 
     return types.int64(types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -31,30 +31,30 @@ def node_means(nodes: Array, turns: Array, leaf_rows: Array, values: Array, mean
 
 @helper
 def _credit(nodes: Array, places: Array, means: Array, bins: Array, out: Array, walk: Any, node: Any) -> Any:
-    bins_start, out_start, factor = walk
-    child = step(nodes, bins, bins_start, node)
+    rows, row, out_start, factor = walk
+    child = step(nodes, bins, rows, row, node)
     place = places[nodes[node] >> unsigned(COLUMN_AT) & unsigned(COLUMN_MASK)]
     out[out_start + place] += factor * (means[child] - means[node])
     return child
 
 
 @helper
-def _walk(row: int, factors: Array, width: int, out_width: int) -> Any:
+def _walk(row: int, factors: Array, out_width: int) -> Any:
     last = min(row, len(factors) - 1)
-    return unsigned(last * width), unsigned(last * out_width), factors[last] * (row == last)
+    return unsigned(len(factors)), unsigned(last), unsigned(last * out_width), factors[last] * (row == last)
 
 
 @kernel
 def add_paths(nodes: Array, places: Array, means: Array, roots: Array, bins: Array, factors: Array, out: Array) -> None:
     """Add each step's change in ``means``, times the row's factor, at the place of the step's column.
 
-    ``bins`` and ``out`` are flat, row by row. Four walks go side by side, so that their memory reads overlap.
+    ``bins`` is flat, column by column, and ``out`` row by row. Four walks go side by side, so that their reads overlap.
     """
-    width, out_width = len(bins) // len(factors), len(out) // len(factors)
+    out_width = len(out) // len(factors)
     for root in roots:
         for top in range(0, len(factors), 4):
-            first, second = _walk(top, factors, width, out_width), _walk(top + 1, factors, width, out_width)
-            third, fourth = _walk(top + 2, factors, width, out_width), _walk(top + 3, factors, width, out_width)
+            first, second = _walk(top, factors, out_width), _walk(top + 1, factors, out_width)
+            third, fourth = _walk(top + 2, factors, out_width), _walk(top + 3, factors, out_width)
             a = b = c = d = unsigned(root)
             while (nodes[a] | nodes[b] | nodes[c] | nodes[d]) >> unsigned(STEP_AT):
                 a = _credit(nodes, places, means, bins, out, first, a)
@@ -82,9 +82,9 @@ def share_projections(
     column that is as often against the sum as with it gets nothing in all. ``factors[row]`` weighs the linear models.
     """
     held, credit, width = work[0], work[1], unsigned(len(inputs))
-    for row in range(len(bins)):
+    for row in range(len(out)):
         for place in range(width):
-            held[place], credit[place] = scores[place, bins[row, inputs[place]]], 0
+            held[place], credit[place] = scores[place, bins[inputs[place], row]], 0
         for model in range(len(linear)):
             factor, total = factors[row, model] / 256, 0.0
             if len(linear) == 1:  # A regression's linear model is also its first oblique column.

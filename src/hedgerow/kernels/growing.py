@@ -1,4 +1,4 @@
-"""Grow trees on binned rows. Everything that ``grow_trees`` calls is here, because of how Numba's cache works.
+"""Grow trees on binned rows.
 
 A split maximises GL^2 / HL + GR^2 / HR over the two halves of the rows' words (see workspace.py). For two classes that
 is the Gini rule, for gradients the boosting rule, and for values the least squared error. With more classes, the Gini
@@ -28,7 +28,7 @@ from hedgerow.kernels.types import (
 )
 from hedgerow.kernels.vectors import (
     WIDTH,
-    as_floats,
+    as_type,
     at_most,
     counting_from,
     filled,
@@ -249,8 +249,8 @@ def _best_split(
 @helper
 def _gains(g_left: Any, h_left: Any, g: int, h: int) -> Any:
     """The gains of sixteen cuts over not cutting, times H: GL^2 / HL + GR^2 / HR - G^2 / H in one division."""
-    lead = as_floats(g_left) * h - as_floats(h_left) * g
-    return lead * lead / (as_floats(h_left) * as_floats(h - h_left))
+    lead = as_type(g_left, np.float32) * h - as_type(h_left, np.float32) * g
+    return lead * lead / (as_type(h_left, np.float32) * as_type(h - h_left, np.float32))
 
 
 @helper

@@ -4,6 +4,7 @@ from hedgerow.kernels.bagging import Bags
 from hedgerow.kernels.bits import random_bits
 from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import Array, unsigned
+from hedgerow.kernels.vectors import LANES, load_lanes, look_up, store
 
 FEW_LEVELS = 32
 _PRIOR_ROWS = 5.0
@@ -92,11 +93,22 @@ def order_levels(
 
 
 @kernel
-def look_up_levels(levels: Array, ranks: Array, out: Array, first: int) -> None:
-    """Write every bag's bin for each category cell: ``ranks[level]`` holds one for each bag."""
-    bags = ranks.shape[1]
-    for row in range(levels.shape[1]):
-        for column in range(levels.shape[0]):
-            source, target = ranks[levels[column, row]], out[row, first + column * bags :]
-            for bag in range(unsigned(bags)):
-                target[bag] = source[bag]
+def look_up_levels(levels: Array, starts: Array, ranks: Array, keys: Array, out: Array, first: int) -> None:
+    """Write every bag's bin for each category cell, to the columns ``out[first:]``.
+
+    ``ranks[bag]`` has one for each level, and 256 spare places. ``keys`` has room for a column.
+    """
+    bags, rows = len(ranks), levels.shape[1]
+    for column in range(len(levels)):
+        own, start, targets = levels[column], starts[column], out[first + column * bags :]
+        if rows < LANES or starts[column + 1] - start > 256:
+            for bag in range(bags):
+                for row in range(rows):
+                    targets[bag, row] = ranks[bag, own[row]]
+            continue
+        for row in range(rows):
+            keys[row] = own[row] - start
+        for bag in range(bags):
+            for top in range(0, rows, LANES):
+                row = min(top, rows - LANES)
+                store(targets[bag], row, look_up(ranks[bag], start, load_lanes(keys, row)))

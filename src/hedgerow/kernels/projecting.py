@@ -1,35 +1,45 @@
 """Linear functions of a bag's columns: oblique columns for its trees, and a linear model to start boosting from."""
 
+from typing import Any
+
 import numpy as np
 
-from hedgerow.kernels.compiling import kernel
+from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import LINEAR_UNIT, Array, unsigned
+from hedgerow.kernels.vectors import LANES, as_type, floor_shift, higher, load_lanes, look_up, lower, store
+from hedgerow.kernels.workspace import LOW
 
 SCORE_UNIT = 24.0
 TERMS = 3
 BINS_PER_DEVIATION = 36
+_COUNTED_TOGETHER = 8
 
 
 @kernel
-def normal_scores(bins: Array, inputs: Array, weights: Array, quantiles: Array, work: Array, scores: Array) -> None:
-    """For each input column and bin, the normal score of its mid-rank, scaled to weighted mean 0 and deviation 1."""
-    counts, masses, values = work[0], work[1], work[2]
+def normal_scores(
+    bins: Array, inputs: Array, weights: Array, quantiles: Array, work: Array, values: Array, scores: Array
+) -> None:
+    """For each input column and bin, the normal score of its mid-rank, scaled to weighted mean 0 and deviation 1.
+
+    ``work`` is zero, and has a histogram for each input: of rows in the high halves, and of weights in the low.
+    """
+    for start in range(0, len(inputs), _COUNTED_TOGETHER):
+        columns, histograms = inputs[start : start + _COUNTED_TOGETHER], work[start:]
+        for row in range(len(bins)):
+            cells, word = bins[row], 1 << 32 | weights[row]
+            for place in range(min(_COUNTED_TOGETHER, len(columns))):
+                histograms[place, cells[columns[place]]] += word
     for place in range(len(inputs)):
-        column = unsigned(inputs[place])
-        for value in range(256):
-            counts[value] = masses[value] = 0
-        for row in range(unsigned(len(bins))):
-            counts[bins[row, column]] += 1
-            masses[bins[row, column]] += weights[row]
+        histogram = work[place]
         below = first = second = 0.0
-        mass, present = 1e-9, len(bins) - counts[255]
+        mass, present = 1e-9, len(bins) - (histogram[255] >> 32)
         for value in range(256):
-            rank = (below + counts[value] / 2 + 0.5) / (present + 1) if value < 255 else 0.5
+            count, weight = histogram[value] >> 32, float(histogram[value] & LOW)
+            rank = (below + count / 2 + 0.5) / (present + 1) if value < 255 else 0.5
             values[value] = quantiles[int(rank * len(quantiles))]
-            below += counts[value]
-            mass += masses[value]
-            first += masses[value] * values[value]
-            second += masses[value] * values[value] ** 2
+            below, mass = below + count, mass + weight
+            first += weight * values[value]
+            second += weight * values[value] ** 2
         mean = first / mass
         variance = second / mass - mean**2
         scale = SCORE_UNIT / np.sqrt(variance) if variance > 1e-6 else 0.0
@@ -40,6 +50,7 @@ def normal_scores(bins: Array, inputs: Array, weights: Array, quantiles: Array, 
 @kernel
 def moments(
     bins: Array,
+    rows: Array,
     inputs: Array,
     scores: Array,
     labels: Array,
@@ -49,51 +60,87 @@ def moments(
     gram: Array,
     sums: Array,
 ) -> None:
-    """Add up the weighted products of the scores with each other (``gram``) and ``values`` by class (``sums``)."""
-    for row in range(len(bins)):
-        for place in range(unsigned(len(inputs))):
-            held[place] = scores[place, bins[row, inputs[place]]]
-        for place in range(unsigned(len(inputs))):
-            weighted, products = held[place] * weights[row], gram[place]
-            sums[place, labels[row]] += weighted * values[row]
-            for other in range(unsigned(len(inputs))):
-                products[other] += weighted * held[other]
+    """Add up, over ``rows``, the weighted products of scores with each other (``gram``) and ``values`` by class.
+
+    ``held`` takes the scores of some rows at a time. It and ``gram`` are whole vectors wide, and start as zeros.
+    """
+    for top in range(0, len(rows), len(held)):
+        count, own = min(len(held), len(rows) - top), weights[top:]
+        for row in range(count):
+            cells, by_class = bins[rows[top + row]], sums[labels[top + row]]
+            for place in range(len(inputs)):
+                held[row, place] = scores[place, cells[inputs[place]]]
+            for place in range(len(inputs)):
+                by_class[place] += held[row, place] * own[row] * values[top + row]
+        for place in range(len(inputs)):
+            for start in range(0, len(inputs), LANES):
+                products = load_lanes(gram[place], start)
+                for row in range(count):
+                    products = products + load_lanes(held[row], start) * (held[row, place] * own[row])
+                store(gram[place], start, products)
+
+
+@helper
+def _write(vector: Any, spare: Array, out: Array, start: int, step: int, count: int) -> None:
+    """Write the first ``count`` lanes, ``step`` apart."""
+    if step == 1 and count == LANES:
+        store(out, start, vector)
+    else:
+        store(spare, 0, vector)
+        for lane in range(count):
+            out[unsigned(start + lane * step)] = spare[lane]
 
 
 @kernel
 def project(
     bins: Array,
+    row_step: int,
+    column_step: int,
     inputs: Array,
     scores: Array,
     terms: Array,
     slopes: Array,
     linear: Array,
     first: int,
+    keys: Array,
     held: Array,
+    totals: Array,
     margins: Array,
 ) -> None:
-    """Write each bag's oblique columns to ``bins``, from column ``first`` on, and its linear model to ``margins``.
+    """Write each bag's oblique columns to the flat ``bins``, from column ``first``, and its models to ``margins``.
 
     The last entry of ``linear[bag, class]`` is the intercept. A regression has one model, which also stands in for the
-    first oblique column.
+    first oblique column. A vector of rows goes at once, and the last overlaps the one before it.
     """
-    width, obliques = unsigned(inputs.shape[1]), terms.shape[1]
+    width, obliques, rows = inputs.shape[1], terms.shape[1], margins.shape[1]
+    count = min(rows, LANES)
     for bag in range(len(inputs)):
         columns, table, picks, factors = inputs[bag], scores[bag], terms[bag], slopes[bag]
-        for row in range(len(bins)):
-            cells = bins[row]
-            out = cells[first + bag * obliques :]
+        for top in range(0, rows, LANES):
+            row, whole = min(top, rows - count), row_step == 1 and count == LANES
+            for place in range(0 if whole else width):
+                cells, own = bins[row * row_step + columns[place] * column_step :], keys[place]
+                for lane in range(count):
+                    own[lane] = cells[unsigned(lane * row_step)]
             for place in range(width):
-                held[place] = table[place, cells[columns[place]]]
-            for oblique in range(unsigned(obliques)):
-                total = 0
-                for term in range(TERMS):
-                    total += held[picks[oblique, term]] * factors[oblique, term]
-                out[oblique] = min(254, max(0, 127 + (total >> 8)))
+                found = load_lanes(bins, row + columns[place] * column_step) if whole else load_lanes(keys[place], 0)
+                store(held[place], 0, as_type(look_up(table[place], 0, found), np.int32))
+            start = row * row_step + (first + bag * obliques) * column_step
+            for oblique in range(obliques):
+                total = load_lanes(held[picks[oblique, 0]], 0) * factors[oblique, 0]
+                for term in range(1, TERMS):
+                    total = total + load_lanes(held[picks[oblique, term]], 0) * factors[oblique, term]
+                found = as_type(lower(higher(floor_shift(total, 8) + 127, 0), 254), np.uint8)
+                _write(found, keys[0], bins, start + oblique * column_step, row_step, count)
+            out = margins[bag, row:]
             for label in range(linear.shape[1]):
-                weights, total = linear[bag, label], 0
+                # Floats hold these whole numbers exactly, and multiply more quickly than 64-bit integers.
+                weights, sums = linear[bag, label], as_type(load_lanes(held, 0) & 0, np.float64)
                 for place in range(width):
-                    total += held[place] * weights[place]
-                margins[bag, row, label] = (total >> 8) + weights[width]
-            if linear.shape[1] == 1:
-                out[0] = min(254, max(0, 127 + margins[bag, row, 0] * BINS_PER_DEVIATION // LINEAR_UNIT))
+                    sums = sums + as_type(load_lanes(held[place], 0), np.float64) * weights[place]
+                store(totals, 0, sums)
+                for lane in range(count):
+                    out[lane, label] = (int(totals[lane]) >> 8) + weights[width]
+            for lane in range(count if linear.shape[1] == 1 else 0):
+                own_bin = min(254, max(0, 127 + out[lane, 0] * BINS_PER_DEVIATION // LINEAR_UNIT))
+                bins[unsigned(start + lane * row_step)] = own_bin

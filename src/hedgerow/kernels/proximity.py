@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.kernels.bits import LANES, above, add_bits, lowest_bit, prefetch
+from hedgerow.kernels.bits import above, add_bits, lowest_bit, prefetch
 from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import Array, signed, unsigned
+from hedgerow.kernels.vectors import LANES
 
 
 class LeafIndex(NamedTuple):

@@ -1,20 +1,44 @@
-"""Send rows down trees, and add up what their leaves hold."""
+"""Send rows down trees, and add up what their leaves hold. ``bins`` is flat, column by column.
 
-from typing import Any
+Near a root, where many rows meet each node, a node is tried on all rows at once: a sweep. Further down, and for a few
+rows, each row walks by itself.
+"""
 
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow.kernels.bits import count_bits, lowest_bit
 from hedgerow.kernels.compiling import helper, kernel
-from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, SHIFT_AT, STEP_AT, Array, unsigned
+from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, SHIFT_AT, STEP_AT, Array, signed, unsigned
+from hedgerow.kernels.vectors import LANES, as_type, bits_of, load_lanes, loader, look_up, store, where
 
-TILE = 1024
-WORK_SHAPE = (3, TILE + 7)
-_STEPS = 6
+_SWEPT_ROWS, _WAITING, _STEPS = 4096, 512, 4
+# A sweep costs about as much as a step for each vector of rows, and this many more.
+_SWEEP_STEPS = 12
+_load_two = loader(2)
+
+
+class Routing(NamedTuple):
+    """Scratch space. A swept row is in one of 256 ``slots``, for each of which there is a node and a count of rows."""
+
+    slots: Array
+    heads: Array
+    unfinished: Array
+    walks: Array
+
+    @classmethod
+    def make(cls) -> "Routing":
+        marks = np.empty(_SWEPT_ROWS + 256, np.uint8)
+        numbers = np.empty((5, _WAITING + LANES + 8), np.uint32)
+        return cls(marks[256:], numbers[:2], marks[:256], numbers[2:])
 
 
 @helper
-def step(nodes: Array, bins: Array, row_start: Any, node: Any) -> Any:
+def step(nodes: Array, bins: Array, rows: Any, row: Any, node: Any) -> Any:
     word = nodes[node]
-    value = bins[row_start + (word >> unsigned(COLUMN_AT) & unsigned(COLUMN_MASK))] + (word >> unsigned(SHIFT_AT))
-    return node + (word >> unsigned(STEP_AT)) + unsigned(value & unsigned(255) > word & unsigned(255))
+    value = bins[row + rows * (word >> unsigned(COLUMN_AT) & unsigned(COLUMN_MASK))] + (word >> unsigned(SHIFT_AT))
+    return node + (word >> unsigned(STEP_AT)) + unsigned(np.uint8(value) > np.uint8(word))
 
 
 @helper
@@ -24,55 +48,91 @@ def _four(array: Array, first: Any) -> Any:
 
 
 @helper
-def _step_four(nodes: Array, bins: Array, row_starts: Any, at: Any) -> Any:
-    a, b = step(nodes, bins, row_starts[0], at[0]), step(nodes, bins, row_starts[1], at[1])
-    return a, b, step(nodes, bins, row_starts[2], at[2]), step(nodes, bins, row_starts[3], at[3])
+def _step_four(nodes: Array, bins: Array, rows: Any, own: Any, at: Any) -> Any:
+    a, b = step(nodes, bins, rows, own[0], at[0]), step(nodes, bins, rows, own[1], at[1])
+    return a, b, step(nodes, bins, rows, own[2], at[2]), step(nodes, bins, rows, own[3], at[3])
+
+
+@helper
+def _walk(nodes: Array, bins: Array, rows: Any, active: Any, walks: Array, leaves: Array) -> Any:
+    """Move each walk a few branch-free steps, drop those that have ended, and return how many are left.
+
+    Eight go side by side, so that the processor overlaps their memory reads.
+    """
+    at, own, places = walks[0], walks[1], walks[2]
+    for spare in range(active, active + unsigned(7)):  # Fill the last group of eight with repeats.
+        at[spare], own[spare] = at[0], own[0]
+    for first in range(unsigned(0), active, unsigned(8)):
+        second = first + unsigned(4)
+        some, others = _four(at, first), _four(at, second)
+        for _ in range(_STEPS):
+            some = _step_four(nodes, bins, rows, _four(own, first), some)
+            others = _step_four(nodes, bins, rows, _four(own, second), others)
+        for i in range(4):
+            at[first + unsigned(i)], at[second + unsigned(i)] = some[i], others[i]
+    kept = unsigned(0)
+    for i in range(active):
+        node, place = at[i], places[i]
+        leaves[place] = node
+        at[kept], own[kept], places[kept] = node, own[i], place
+        kept += unsigned(nodes[node] >> unsigned(STEP_AT) != 0)
+    return kept
+
+
+@helper
+def _sweep(nodes: Array, root: int, bins: Array, rows: int, top: int, count: int, work: Routing) -> None:
+    """Take ``count`` rows from ``top`` down while that pays. The table's last vector overlaps the one before it."""
+    slots, heads, sizes, used, slot = work.slots, work.heads[0], work.heads[1], 1, 0
+    for at in range(0, count, LANES):
+        store(slots, at, load_lanes(slots, at) & 0)
+    heads[0], sizes[0] = root, count
+    while slot < used:
+        word = signed(nodes[heads[slot]])
+        if not word >> STEP_AT or used == 256 or sizes[slot] < count // LANES + _SWEEP_STEPS:
+            work.unfinished[slot], slot = word >> STEP_AT != 0, slot + 1
+            continue
+        start, moved = (word >> COLUMN_AT & COLUMN_MASK) * rows, 0
+        for at in range(0, count, LANES):
+            values, own = load_lanes(bins, start + min(top + at, rows - LANES)), load_lanes(slots, at)
+            right = (own == slot) & (values + (word >> SHIFT_AT) > word)
+            store(slots, at, where(right, used, own))
+            moved += count_bits(bits_of(right))
+        heads[slot] += word >> STEP_AT
+        heads[used], sizes[used], sizes[slot] = heads[slot] + 1, moved, max(0, sizes[slot] - moved)
+        used += 1
 
 
 @kernel
-def route(nodes: Array, roots: Array, bins: Array, rows: int, work: Array, leaves: Array) -> None:
-    """Write the leaf of each tree and row to ``leaves``, flat, tree by tree. ``bins`` is flat too, row by row.
-
-    A tile of (tree, row) pairs moves a few branch-free steps at a time, and finished pairs drop out. Eight walks go
-    side by side, so the processor overlaps their memory reads, for a single row as for many.
-    """
-    width = unsigned(len(bins) // rows)
-    at, row_starts, slots = work[0], work[1], work[2]
-    tree = row = 0
-    for top in range(0, len(leaves), TILE):
-        tile = leaves[top : top + TILE]
-        active = unsigned(0)
-        while active < len(tile):
-            run = min(rows - row, len(tile) - int(active))
-            for i in range(unsigned(run)):
-                at[active + i], row_starts[active + i], slots[active + i] = (
-                    roots[tree],
-                    (unsigned(row) + i) * width,
-                    active + i,
+def route(nodes: Array, roots: Array, bins: Array, rows: int, work: Routing, leaves: Array) -> None:
+    """Write the leaf of each tree and row to ``leaves``, flat, tree by tree."""
+    at, own, places, heads = work.walks[0], work.walks[1], work.walks[2], work.heads[0]
+    tree, row, active = 0, 0, unsigned(0)
+    while tree < len(roots) or active:
+        if tree == len(roots) or active >= _WAITING:
+            active = _walk(nodes, bins, unsigned(rows), active, work.walks, leaves)
+            continue
+        if rows < LANES:
+            for i in range(unsigned(rows)):
+                at[active + i], own[active + i], places[active + i] = roots[tree], i, unsigned(tree * rows) + i
+            active += unsigned(rows)
+        else:
+            swept, first = row % _SWEPT_ROWS, min(row, rows - LANES)
+            if not swept:
+                _sweep(nodes, roots[tree], bins, rows, row, min(rows - row, _SWEPT_ROWS), work)
+            slots, reached = work.slots[swept:], leaves[tree * rows + first :]
+            for i in range(LANES):
+                reached[i] = heads[slots[i]]
+            # A row that two vectors share may already have walked to its leaf, and then does so again.
+            bits = bits_of(look_up(work.unfinished, 0, load_lanes(slots, 0)) > 0)
+            while bits:
+                lane, bits = lowest_bit(bits), bits & bits - 1
+                at[active], own[active], places[active] = (
+                    reached[unsigned(lane)],
+                    first + lane,
+                    tree * rows + first + lane,
                 )
-            active += unsigned(run)
-            row += int(run)
-            if row == rows:
-                tree, row = tree + 1, 0
-        while active:
-            for spare in range(active, active + unsigned(7)):  # Fill the last group of eight with repeats.
-                at[spare], row_starts[spare] = at[0], row_starts[0]
-            for first in range(unsigned(0), active, unsigned(8)):
-                second = first + unsigned(4)
-                starts, other_starts = _four(row_starts, first), _four(row_starts, second)
-                walks, other_walks = _four(at, first), _four(at, second)
-                for _ in range(_STEPS):
-                    walks = _step_four(nodes, bins, starts, walks)
-                    other_walks = _step_four(nodes, bins, other_starts, other_walks)
-                for i in range(4):
-                    at[first + unsigned(i)], at[second + unsigned(i)] = walks[i], other_walks[i]
-            kept = unsigned(0)
-            for i in range(active):
-                node, slot = at[i], slots[i]
-                tile[slot] = node
-                at[kept], row_starts[kept], slots[kept] = node, row_starts[i], slot
-                kept += unsigned(nodes[node] >> unsigned(STEP_AT) != 0)
-            active = kept
+                active += unsigned(1)
+        tree, row = (tree, row + LANES) if row + LANES < rows else (tree + 1, 0)
 
 
 @kernel
@@ -84,10 +144,12 @@ def add_leaves(leaves: Array, leaf_rows: Array, values: Array, tree_groups: Arra
             for row in range(unsigned(len(reached))):
                 out[row, 0] += values[leaf_rows[reached[row]], 0]
         elif values.shape[1] == 2:
-            for row in range(unsigned(len(reached))):
-                source = leaf_rows[reached[row]]
-                out[row, 0] += values[source, 0]
-                out[row, 1] += values[source, 1]
+            for row in range(len(reached)):
+                store(
+                    out,
+                    2 * row,
+                    _load_two(out, 2 * row) + as_type(_load_two(values, 2 * leaf_rows[reached[row]]), out.dtype),
+                )
         else:
             for row in range(unsigned(len(reached))):
                 source = leaf_rows[reached[row]]

@@ -1,7 +1,7 @@
 """Types that the kernels share."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,15 @@ Array: TypeAlias = NDArray[Any]
 # An unsigned index spares Numba's check for negative ones. Mixing the two kinds in one sum gives a float.
 unsigned: Callable[[Any], Any] = np.uint64
 signed: Callable[[Any], Any] = np.int64
+
+
+class Cells(NamedTuple):
+    """Some rows of a dense table, where they lie: a cell is ``values[row_starts[row] + column * column_step]``."""
+
+    values: Array
+    row_starts: Array
+    column_step: int
+
 
 MISSING = 255
 

@@ -1,7 +1,7 @@
-"""A value type of sixteen 32-bit numbers for kernels, which LLVM keeps in whatever vector registers the processor has.
+"""Vectors of a fixed length as values in kernels, which LLVM keeps in whatever vector registers the processor has.
 
-Numba vectorises long loops only, and most nodes of a tree are small. A plain number beside a vector stands for sixteen
-copies of itself. Numba's cache does not notice edits here: see bits.py.
+Numba vectorises long loops only, and most nodes of a tree are small. Operators work lane by lane, on the items' own
+type, and a plain number beside a vector stands for copies of itself. The usual vector has sixteen 32-bit numbers.
 """
 
 import operator
@@ -14,13 +14,21 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
-_INTS, _FLOATS = ir.VectorType(ir.IntType(32), WIDTH), ir.VectorType(ir.FloatType(), WIDTH)
+# As many as a word has bits, and the widest registers bytes.
+LANES = 64
+_INDEX = ir.IntType(32)
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, item: Any, machine_type: Any) -> None:
-        self.item, self.machine_type = item, machine_type
-        super().__init__(f"Vector({item})")
+    def __init__(self, item: Any, lanes: int) -> None:
+        self.item, self.lanes = item, lanes
+        super().__init__(f"Vector({item}, {lanes})")
+
+    @property
+    def machine_type(self) -> Any:
+        if isinstance(self.item, types.Float):
+            return ir.VectorType(ir.FloatType() if self.item.bitwidth == 32 else ir.DoubleType(), self.lanes)
+        return ir.VectorType(ir.IntType(getattr(self.item, "bitwidth", 1)), self.lanes)
 
 
 @register_model(Vector)
@@ -29,30 +37,51 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, kind.machine_type)
 
 
-_int_vector, _float_vector = Vector(types.int32, _INTS), Vector(types.float32, _FLOATS)
+_USUAL = Vector(types.int32, WIDTH)
+
+
+def _indices(numbers: Any) -> Any:
+    return ir.VectorType(_INDEX, len(numbers))(list(numbers))
 
 
 def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
     if isinstance(given, Vector):
         return value
     item = context.cast(builder, value, given, wanted.item)
-    first = builder.insert_element(ir.Constant(wanted.machine_type, None), item, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.Constant(_INTS, None))
+    first = builder.insert_element(wanted.machine_type(None), item, _INDEX(0))
+    return builder.shuffle_vector(first, first, _indices([0] * wanted.lanes))
 
 
-def _lanewise(on_ints: Callable[..., Any], on_floats: Callable[..., Any] | None = None) -> Any:
-    """An operation on two vectors of one kind."""
+def _lanewise(operate: Callable[..., Any], result: Any = None) -> Any:
+    """An operation on two vectors of one kind. It is given the builder, the type of the items, and the two."""
 
     def declare(_: Any, left: Any, right: Any) -> Any:
         kind = left if isinstance(left, Vector) else right
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             both = [_spread(context, builder, *pair, kind) for pair in zip(arguments, signature.args, strict=True)]
-            return (on_floats if on_floats and kind == _float_vector else on_ints)(builder, *both)
+            return operate(builder, kind.item, *both)
 
-        return kind(left, right), generate
+        return Vector(result or kind.item, kind.lanes)(left, right), generate
 
     return intrinsic(declare)
+
+
+def _arithmetic(on_unsigned: str, on_signed: str, on_floats: str = "") -> Any:
+    def operate(builder: Any, item: Any, left: Any, right: Any) -> Any:
+        on_whole = on_signed if getattr(item, "signed", False) else on_unsigned
+        return getattr(builder, on_floats if isinstance(item, types.Float) else on_whole)(left, right)
+
+    return _lanewise(operate)
+
+
+def _compare(symbol: str) -> Callable[..., Any]:
+    def compare(builder: Any, item: Any, left: Any, right: Any) -> Any:
+        if isinstance(item, types.Float):
+            return builder.fcmp_ordered(symbol, left, right)
+        return (builder.icmp_signed if item.signed else builder.icmp_unsigned)(symbol, left, right)
+
+    return compare
 
 
 def _as_operator(symbol: Any, operation: Any) -> None:
@@ -65,67 +94,137 @@ def _as_operator(symbol: Any, operation: Any) -> None:
     overload(symbol, jit_options={"forceinline": True})(choose)
 
 
-_as_operator(operator.add, _lanewise(ir.IRBuilder.add, ir.IRBuilder.fadd))
-_as_operator(operator.sub, _lanewise(ir.IRBuilder.sub, ir.IRBuilder.fsub))
-_as_operator(operator.mul, _lanewise(ir.IRBuilder.mul, ir.IRBuilder.fmul))
-_as_operator(operator.truediv, _lanewise(ir.IRBuilder.sdiv, ir.IRBuilder.fdiv))
-_as_operator(operator.and_, _lanewise(ir.IRBuilder.and_))
-_as_operator(operator.xor, _lanewise(ir.IRBuilder.xor))
-_as_operator(operator.rshift, _lanewise(ir.IRBuilder.lshr))
+_as_operator(operator.add, _arithmetic("add", "add", "fadd"))
+_as_operator(operator.sub, _arithmetic("sub", "sub", "fsub"))
+_as_operator(operator.mul, _arithmetic("mul", "mul", "fmul"))
+_as_operator(operator.truediv, _arithmetic("udiv", "sdiv", "fdiv"))
+_as_operator(operator.and_, _arithmetic("and_", "and_"))
+_as_operator(operator.xor, _arithmetic("xor", "xor"))
+# This fills with zeros whatever the sign, since the lanes are often bits and no numbers.
+_as_operator(operator.rshift, _arithmetic("lshr", "lshr"))
+_as_operator(operator.gt, _lanewise(_compare(">"), types.boolean))
+_as_operator(operator.eq, _lanewise(_compare("=="), types.boolean))
 
-# For whole numbers only. ``at_most`` gives all ones where it holds and zeros elsewhere, to be combined with ``&``.
-lower = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
-higher = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b))
-at_most = _lanewise(lambda builder, a, b: builder.sext(builder.icmp_signed("<=", a, b), _INTS))
+floor_shift = _arithmetic("lshr", "ashr")
+lower = _lanewise(lambda builder, item, a, b: builder.select(_compare("<")(builder, item, a, b), a, b))
+higher = _lanewise(lambda builder, item, a, b: builder.select(_compare(">")(builder, item, a, b), a, b))
+# All ones where it holds and zeros elsewhere, to be combined with ``&``.
+at_most = _lanewise(lambda builder, item, a, b: builder.sext(_compare("<=")(builder, item, a, b), a.type))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def where(_: Any, marks: Any, chosen: Any, other: Any) -> Any:
+    """``chosen`` in the lanes that a comparison has marked, and the vector ``other`` in the rest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(arguments[0], _spread(context, builder, arguments[1], chosen, other), arguments[2])
+
+    return other(marks, chosen, other), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def bits_of(_: Any, marks: Any) -> Any:
+    """A bit for each lane that a comparison has marked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(marks.lanes)), ir.IntType(64))
+
+    return types.int64(marks), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def as_type(_: Any, vector: Any, item: Any) -> Any:
+    """The same numbers as another NumPy type. Floats cannot become whole."""
+    given, wanted = vector.item, Vector(item.dtype, vector.lanes)
+    wider = wanted.item.bitwidth > getattr(given, "bitwidth", 1)
+    if isinstance(given, types.Float):
+        name = "fpext" if wider else "fptrunc"
+    elif isinstance(wanted.item, types.Float):
+        name = "sitofp" if given.signed else "uitofp"
+    else:
+        name = "trunc" if not wider else "sext" if getattr(given, "signed", False) else "zext"
+    return wanted(vector, item), lambda _, builder, __, own: getattr(builder, name)(own[0], wanted.machine_type)
 
 
 def _conversion(result: Any, convert: Callable[..., Any]) -> Any:
     def declare(_: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return convert(builder, _spread(context, builder, arguments[0], signature.args[0], _int_vector))
+            return convert(builder, _spread(context, builder, arguments[0], signature.args[0], _USUAL))
 
         return result(value), generate
 
     return intrinsic(declare)
 
 
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
 def _largest(builder: Any, vector: Any) -> Any:
-    kind = ir.FunctionType(_INTS.element, [_INTS])
-    reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.smax.v{WIDTH}i32")
-    return builder.sext(builder.call(reduce, [vector]), ir.IntType(64))
+    return builder.sext(_call(builder, f"llvm.vector.reduce.smax.v{WIDTH}i32", _INDEX, vector), ir.IntType(64))
 
 
-filled = _conversion(_int_vector, lambda builder, vector: vector)
-counting_from = _conversion(_int_vector, lambda builder, start: builder.add(start, _INTS(list(range(WIDTH)))))
-as_floats = _conversion(_float_vector, lambda builder, vector: builder.sitofp(vector, _FLOATS))
-float_bits = _conversion(_int_vector, lambda builder, vector: builder.bitcast(vector, _INTS))
+filled = _conversion(_USUAL, lambda builder, vector: vector)
+counting_from = _conversion(_USUAL, lambda builder, start: builder.add(start, _indices(range(WIDTH))))
+float_bits = _conversion(_USUAL, lambda builder, vector: builder.bitcast(vector, _USUAL.machine_type))
 largest = _conversion(types.int64, _largest)
 
 
 def items_at(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: int) -> tuple[Any, Any]:
-    """A pointer to ``count`` whole numbers of a contiguous array, and their vector type."""
+    """A pointer to ``count`` items of a contiguous array, which is taken as flat, and their vector type."""
     data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(ir.IntType(kind.dtype.bitwidth), count)
+    vector = Vector(kind.dtype, count).machine_type
     return builder.bitcast(builder.gep(data, [start]), vector.as_pointer()), vector
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def load(_: Any, array: Any, start: Any) -> Any:
-    """Sixteen items of a uint8 or int32 array, which must have room for them."""
+def loader(lanes: int, item: Any = None) -> Any:
+    """A function of an array and a start, for ``lanes`` items that must be there. Bytes can be widened to ``item``."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.zext(
-            builder.load(items_at(context, builder, array, arguments[0], arguments[1], WIDTH)[0], align=1), _INTS
-        )
+    def declare(_: Any, array: Any, start: Any) -> Any:
+        kind = Vector(item or array.dtype, lanes)
 
-    return _int_vector(array, types.int64), generate
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            items = builder.load(items_at(context, builder, array, arguments[0], arguments[1], lanes)[0], align=1)
+            return builder.zext(items, kind.machine_type) if item else items
+
+        return kind(array, types.int64), generate
+
+    return intrinsic(declare)
+
+
+load, load_lanes = loader(WIDTH, types.int32), loader(LANES)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
-    """Write a vector to an int32 array."""
+    """Write a vector to an array of its own type."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], items_at(context, builder, array, arguments[0], arguments[1], WIDTH)[0], align=1)
+        pointer = items_at(context, builder, array, arguments[0], arguments[1], vector.lanes)[0]
+        builder.store(arguments[2], pointer, align=1)
 
-    return types.none(array, types.int64, _int_vector), generate
+    return types.none(array, types.int64, vector), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def look_up(_: Any, table: Any, start: Any, keys: Any) -> Any:
+    """``table[start + key]`` for each of 64 keys. Both are bytes, and 256 of the table's must be there."""
+    kind = Vector(table.dtype, LANES)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, vector = items_at(context, builder, table, arguments[0], arguments[1], LANES)
+        if "+avx512vbmi" in context.codegen().magic_tuple()[2].split(","):
+            a, b, c, d = (builder.load(builder.gep(pointer, [_INDEX(part)]), align=1) for part in range(4))
+            low, high = (
+                _call(builder, "llvm.x86.avx512.vpermi2var.qi.512", vector, first, arguments[2], second)
+                for first, second in ((a, b), (c, d))
+            )
+            return builder.select(builder.icmp_signed("<", arguments[2], vector(None)), high, low)
+        items, found = builder.bitcast(pointer, cgutils.voidptr_t), vector(None)
+        for lane in map(_INDEX, range(LANES)):
+            key = builder.zext(builder.extract_element(arguments[2], lane), _INDEX)
+            found = builder.insert_element(found, builder.load(builder.gep(items, [key])), lane)
+        return found
+
+    return kind(table, types.int64, keys), generate

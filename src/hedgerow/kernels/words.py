@@ -114,7 +114,7 @@ def fit_words(
 
 @kernel
 def score_words(tokens: Array, starts: Array, weights: Array, sums: Array, out: Array, first: int) -> None:
-    """Write every model's bin for each text, from column ``first`` on. ``weights[token]`` has one for each model."""
+    """Write every model's bin for each text to the columns ``out[first:]``. ``weights[token]`` has one per model."""
     for text in range(len(starts) - 1):
         for model in range(len(sums)):
             sums[model] = 0
@@ -123,4 +123,4 @@ def score_words(tokens: Array, starts: Array, weights: Array, sums: Array, out: 
                 sums[model] += weights[token, model]
         norm = 1 / np.sqrt(max(1, starts[text + 1] - starts[text]))
         for model in range(len(sums)):
-            out[text, first + model] = _as_bin((sums[model] * norm + weights[len(weights) - 1, model]) / WEIGHT_UNIT)
+            out[first + model, text] = _as_bin((sums[model] * norm + weights[len(weights) - 1, model]) / WEIGHT_UNIT)

@@ -12,11 +12,10 @@ from hedgerow.core.parts import Layout, Part, expect
 from hedgerow.core.rows import Rows, members
 from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.kernels.density import cluster_distances, standardise
+from hedgerow.kernels.density import MOST_AXES, MOST_CLUSTERS, cluster_distances, standardise
 
 _MOST_TERMS, _MOST_LEVELS = 4096, 16
-_MOST_CLUSTERS, _CLUSTER_ROWS, _FEWEST_ROWS = 32, 60, 10
-_MOST_AXES = 32
+_CLUSTER_ROWS, _FEWEST_ROWS = 60, 10
 # Rare flags are part of most tables, and one of them must not make a row look far from all others.
 _LEAST_BINARY_SPREAD = 0.5
 # A cluster's variances get this much added, and as if it had this many more rows, of the usual spread.
@@ -59,8 +58,10 @@ class Terms(Part):
 
     def of(self, rows: Rows) -> Array:
         out, (read, places) = np.empty((len(rows), len(self.codes)), np.float32), self._read
-        values = np.ascontiguousarray(rows.values()[:, read].toarray()) if rows.is_sparse else rows.values()
-        standardise(values, places if rows.is_sparse else self.features, self.codes, self.centres, self.scales, out)
+        dense = Rows(rows.values()[:, read].toarray(), rows.categorical[read]) if rows.is_sparse else rows
+        standardise(
+            dense.cells(), places if rows.is_sparse else self.features, self.codes, self.centres, self.scales, out
+        )
         return out
 
     def check(self, layout: Layout) -> None:
@@ -90,8 +91,8 @@ class Density(Part):
 
         terms = Terms.learn(rows, features)
         points = terms.of(rows).astype(np.float64)
-        width, rank = points.shape[1], min(points.shape[1], _MOST_AXES)
-        count = int(np.clip(len(rows) // _CLUSTER_ROWS, 1, _MOST_CLUSTERS))
+        width, rank = points.shape[1], min(points.shape[1], MOST_AXES)
+        count = int(np.clip(len(rows) // _CLUSTER_ROWS, 1, MOST_CLUSTERS))
         with warnings.catch_warnings(action="ignore"):  # Equal rows may leave clusters empty.
             numbers = KMeans(count, n_init=1, max_iter=10, random_state=seed).fit_predict(points)
         clusters = [points[own] for own in members(numbers, count) if len(own) >= _FEWEST_ROWS] or [points]
@@ -109,10 +110,10 @@ class Density(Part):
         return cls(terms, means, axes, 1 / variances, offsets)
 
     def strangeness(self, rows: Rows) -> Floats:
-        found, work = np.empty(len(rows)), np.empty((2, max(self.means.shape[1], self.axes.shape[2])), np.float32)
+        found, (means, axes) = np.empty(len(rows)), self._padded
         for block in cut_evenly(len(rows), 2**18 // len(self.means)):
-            points = self.terms.of(rows.take(block))
-            cluster_distances(points, self.means, self.axes, self.precisions, self.offsets, work, found[block])
+            points, work = self.terms.of(rows.take(block)), np.zeros((2, MOST_AXES), np.float32)
+            cluster_distances(points, means, axes, self.precisions, self.offsets, work, found[block])
         return found
 
     def check(self, layout: Layout) -> None:
@@ -122,3 +123,12 @@ class Density(Part):
         expect("clusters' axes", self.axes, np.float32, (*self.means.shape[::-1], None))
         expect("clusters' precisions", self.precisions, np.float64, (len(self.axes), self.axes.shape[2] + 1))
         expect("clusters' offsets", self.offsets, np.float64, (len(self.axes),))
+        require(
+            len(self.axes) <= MOST_CLUSTERS and self.axes.shape[2] <= MOST_AXES, "there are too many clusters or axes"
+        )
+
+    @cached_property
+    def _padded(self) -> list[Array]:
+        return [
+            np.pad(own, [(0, 0)] * (own.ndim - 1) + [(0, MOST_AXES - own.shape[-1])]) for own in (self.means, self.axes)
+        ]

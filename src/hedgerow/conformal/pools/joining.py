@@ -13,8 +13,8 @@ import numpy as np
 from hedgerow.conformal.pools.tallies import Tallies, Weighing, ratio
 from hedgerow.conformal.pvalues import Ranks
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.kernels.bits import LANES
 from hedgerow.kernels.proximity import add_gains, correct_ranks
+from hedgerow.kernels.vectors import LANES
 
 # Scores are ratios of whole numbers, computed to a few parts in 1e16. Those that agree to this many parts are equal.
 _TIE = 1e-13

@@ -6,8 +6,8 @@ import numpy as np
 
 from hedgerow.core.parts import run_starts
 from hedgerow.core.types import Array
-from hedgerow.kernels.bits import LANES
 from hedgerow.kernels.proximity import LeafIndex, count_shared, fill_index
+from hedgerow.kernels.vectors import LANES
 
 NO_LEAF = np.uint32(2**32 - 1)
 _BLOCK_BYTES = 2**21

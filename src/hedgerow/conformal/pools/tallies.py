@@ -13,8 +13,8 @@ from hedgerow.core.parts import Part, expect
 from hedgerow.core.settings import whole_number
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Floats, Ints
-from hedgerow.kernels.bits import LANES
 from hedgerow.kernels.proximity import tally_all, tally_nearest
+from hedgerow.kernels.vectors import LANES
 
 
 @dataclass(frozen=True)

@@ -55,28 +55,29 @@ class Binning(Part):
         return cls(columns, edges[0].copy(), run_starts(counts), categories, all_codes, code_starts), edges[1].copy()
 
     def bins(self, rows: Rows, spare: int = 0) -> tuple[Array, Array]:
-        """The rows' bins, followed by ``spare`` unset columns, and their levels as (category columns, rows)."""
-        values = rows.values()
-        bins = np.empty((len(rows), len(self.columns) + spare), np.uint8)
+        """The rows' bins, followed by ``spare`` unset columns, and their levels. Both are as (columns, rows)."""
+        bins = np.empty((len(self.columns) + spare, len(rows)), np.uint8)
         levels = np.empty((len(self.category_columns), len(rows)), np.uint32)
-        held, below = np.empty(256), np.empty(256, np.uint64)
         if rows.is_sparse:
-            bins[:, : len(self.columns)] = self.sparse_bins(values).toarray() ^ self.zero_bins
-        else:
-            bin_dense(values, self.columns, self.edges, self.edge_starts, held, below, bins)
+            entries = self.sparse_bins(rows.values()).tocoo()
+            bins[: len(self.columns)] = self.zero_bins[:, None]
+            bins[entries.col, entries.row] ^= entries.data
+            return bins, levels
+        cells, held, below = rows.cells(), np.empty((8, 128)), np.empty(128, np.uint64)
+        bin_dense(cells, self.columns, self.edges, self.edge_starts, held, below, bins)
         if len(levels):
-            find_levels(values, self.category_columns, self.codes, self.code_starts, held, below, levels)
+            find_levels(cells, self.category_columns, self.codes, self.code_starts, held, below, levels)
         return bins, levels
 
     def all_bins(self, rows: Rows, threads: int) -> tuple[Any, Array]:
-        """The same for any number of rows. Sparse rows stay sparse."""
+        """The same for any number of rows, with the bins as (rows, columns). Sparse rows stay sparse."""
         levels = np.empty((len(self.category_columns), len(rows)), np.uint32)
         if rows.is_sparse:
             return self.sparse_bins(rows.values()), levels
         bins = np.empty((len(rows), len(self.columns)), np.uint8)
 
         def fill(block: slice) -> None:
-            bins[block], levels[:, block] = self.bins(rows.take(block))
+            bins[block].T[:], levels[:, block] = self.bins(rows.take(block))
 
         run_each(fill, cut_evenly(len(rows), max(256, _BLOCK_CELLS // len(rows.categorical)), threads), threads)
         return bins, levels

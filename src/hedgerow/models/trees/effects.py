@@ -40,7 +40,7 @@ def root_sums(forest: "Trees", trees: Array, means: Floats) -> Floats:
 
 def credit(forest: "Trees", bins: Array, features: int, paths: list[Paths], linear: Floats, direct: bool) -> Floats:
     """Each row's credit for each feature. ``linear[bag, row]`` has the factors of the bag's linear models."""
-    out, work, places = np.zeros((len(bins), MOST_OBLIQUES + features)), np.empty((2, MOST_INPUTS)), _places(forest)
+    out, work, places = np.zeros((bins.shape[1], MOST_OBLIQUES + features)), np.empty((2, MOST_INPUTS)), _places(forest)
     own, bags = forest.projections, [forest.tree_bags[each.trees] for each in paths]
     for bag in range(forest.n_bags):
         for (trees, means, factors), their_bags in zip(paths, bags, strict=True):

@@ -15,7 +15,7 @@ from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.kernels.leaves import add_chances
 from hedgerow.kernels.ordering import look_up_levels
-from hedgerow.kernels.routing import WORK_SHAPE, add_leaves, route
+from hedgerow.kernels.routing import Routing, add_leaves, route
 from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, LEAF, LOG_ODDS, STEP_AT, WHOLE
 from hedgerow.models.base import Effects, Predictor
 from hedgerow.models.trees.binning import Binning
@@ -126,18 +126,20 @@ class Trees(Predictor):
             require((tree >> np.uint64(COLUMN_AT) & np.uint64(COLUMN_MASK)).max() < self._width, "a node has no column")
 
     def _columns(self, rows: Rows) -> tuple[Array, Array]:
-        """Every column that a node may read, and what each bag's linear models give."""
+        """Every column that a node may read, as (columns, rows), and what each bag's linear models give."""
         numeric = len(self.binning.columns)
         bins, levels = self.binning.bins(rows, self._width - numeric)
         if len(levels):
-            look_up_levels(levels, self.level_bins, bins, numeric)
+            look_up_levels(
+                levels, self.binning.code_starts, self._level_tables, np.empty(len(rows), np.uint8), bins, numeric
+            )
         first = numeric + len(levels) * self.n_bags
         for models in self.words:
             models.apply(rows, bins, first)
             first += models.width
         margins = np.empty((self.n_bags, len(rows), self._linear_models), np.int32)
         if self.projections:
-            self.projections.apply(bins, margins)
+            self.projections.apply(bins.T, margins)
         return bins, margins
 
     def _paths(
@@ -161,9 +163,9 @@ class Trees(Predictor):
 
     def _route(self, bins: Array, count: int, first: int = 0) -> Iterator[tuple[slice, Array]]:
         """The leaves of trees ``first`` to ``count``, as (trees, rows), a few trees at a time to stay in cache."""
-        rows = len(bins)
+        rows = bins.shape[1]
         step = min(count, max(1, _BLOCK_LEAVES // max(1, rows)))
-        buffer, work = np.empty((step, rows), np.uint32), np.empty(WORK_SHAPE, np.uint32)
+        buffer, work = np.empty((step, rows), np.uint32), Routing.make()
         for start in range(first, count if rows else 0, step):
             trees = slice(start, min(start + step, count))
             reached = buffer[: trees.stop - start]
@@ -184,6 +186,10 @@ class Trees(Predictor):
     def _width(self) -> int:
         made = sum(models.width for models in self.words) + (self.projections.width if self.projections else 0)
         return len(self.binning.columns) + len(self.binning.category_columns) * self.n_bags + made
+
+    @cached_property
+    def _level_tables(self) -> Array:
+        return np.ascontiguousarray(np.pad(self.level_bins.T, ((0, 0), (0, 256))))
 
     @cached_property
     def _one_group(self) -> Ints:

@@ -12,6 +12,7 @@ from hedgerow.core.parts import expect
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.kernels.projecting import BINS_PER_DEVIATION, SCORE_UNIT, TERMS, moments, normal_scores, project
 from hedgerow.kernels.types import LINEAR_UNIT, LOG_ODDS
+from hedgerow.kernels.vectors import LANES
 
 MOST_INPUTS = 96
 MOST_OBLIQUES = 64
@@ -53,26 +54,28 @@ class Projections:
         size, width = len(bins), len(inputs)
         priors = np.bincount(labels, weights, n_classes) / max(1, weights.sum())
         inputs, scores = inputs.astype(np.uint32), np.empty((width, 256), np.int8)
-        normal_scores(bins, inputs, weights, _quantiles(), np.empty((3, 256)), scores)
+        normal_scores(bins, inputs, weights, _quantiles(), np.zeros((width, 256), np.int64), np.empty(256), scores)
         # Every few rows are enough for the moments, but a small class keeps all of its own.
         every = -(-size // _MOST_ROWS)
         counts = np.bincount(labels, minlength=n_classes)
         kept = np.flatnonzero((np.arange(size) % every == 0) | (counts[labels] * n_classes < _MOST_ROWS))
         kept_weights = (priors / np.maximum(1, np.bincount(labels[kept], minlength=n_classes)))[labels[kept]]
-        gram, sums = np.zeros((width, width), np.float32), np.zeros((width, n_classes))
+        held, gram = np.split(np.zeros((32 + width, -(-width // LANES) * LANES), np.float32), [32])
+        sums = np.zeros((n_classes, width))
         moments(
-            bins[kept],
+            bins,
+            kept,
             inputs,
             scores,
             labels[kept],
             np.ones(len(kept), np.float32) if targets is None else targets[kept].astype(np.float32),
             kept_weights.astype(np.float32),
-            np.empty(width, np.float32),
+            held,
             gram,
             sums,
         )
-        total = gram.astype(np.float64) / SCORE_UNIT**2
-        sums, ridge = sums / SCORE_UNIT, np.eye(width) * (width / max(1, size) + 1e-3)
+        total = gram[:, :width].astype(np.float64) / SCORE_UNIT**2
+        sums, ridge = sums.T.copy() / SCORE_UNIT, np.eye(width) * (width / max(1, size) + 1e-3)
         if targets is None:
             linear = _discriminant(total, sums, priors, ridge, trust) if trust else np.empty((0, width + 1))
         else:
@@ -103,9 +106,11 @@ class Projections:
         return int(self.terms.shape[0] * self.terms.shape[1])
 
     def apply(self, bins: Array, margins: Array) -> None:
-        """Fill the last columns of ``bins``, and ``margins[bag, row, class]``."""
-        first, held = bins.shape[1] - self.width, np.empty(MOST_INPUTS, np.int32)
-        project(bins, self.inputs, self.scores, self.terms, self.slopes, self.linear, first, held, margins)
+        """Fill the last columns of ``bins``, in one piece by rows or by columns, and ``margins[bag, row, class]``."""
+        shape, first = (self.inputs.shape[1], LANES), bins.shape[1] - self.width
+        work = np.zeros(shape, np.uint8), np.empty(shape, np.int32), np.empty(LANES)
+        parts = self.inputs, self.scores, self.terms, self.slopes, self.linear
+        project(bins.ravel("K"), *bins.strides, *parts, first, *work, margins)
 
     def check(self, bags: int, columns: int, models: int) -> None:
         expect("projection inputs", self.inputs, np.uint32, (bags, None), columns)

@@ -28,7 +28,7 @@ class _ValueTrees(Trees):
     """Trees whose leaves hold real numbers. Each row's are added in one order, so batches do not change the sums."""
 
     def _sums(self, bins: Array, groups: Ints, n_groups: int) -> Floats:
-        sums = np.zeros((n_groups, len(bins), self.values.shape[1]))
+        sums = np.zeros((n_groups, bins.shape[1], self.values.shape[1]))
         for trees, reached in self._route(bins, len(self.tree_bags)):
             add_leaves(reached, self.leaf_rows, self.values, groups[trees], sums)
         return sums
@@ -96,7 +96,7 @@ class SpreadTrees(_ValueTrees):
     def team_estimates(self, signs: Floats, outer: Array) -> Floats:
         table = Rows(signs.reshape(len(signs), self.n_bags * SIGNS), np.zeros(self.n_bags * SIGNS, bool))
         bins, found = self.binning.bins(table, self.outer_width)[0], np.empty((self.n_bags, len(signs), 3))
-        bins[:, self.n_bags * SIGNS :] = outer
+        bins[self.n_bags * SIGNS :] = outer
         find_spreads(signs, self.starts, self._sums(bins, self.tree_bags, self.n_bags), found)
         return found
 

@@ -75,8 +75,8 @@ def with_spreads(
 
     def read(block: slice) -> tuple[list[tuple[Floats, Array]], int]:
         signs, bins = forest.signs(sample.rows.take(block), teams, spare[:, block])
-        parts = [(signs[rows, team], bins[rows][:, columns[team]]) for team, rows in enumerate(learns[:, block])]
-        return parts, bins.shape[1]
+        parts = [(signs[rows, team], bins[columns[team]].T[rows]) for team, rows in enumerate(learns[:, block])]
+        return parts, len(bins)
 
     blocks = run_each(read, cut_evenly(len(sample), forest.bag_block, threads), threads)
     targets = cast(Floats, sample.targets) / forest.unit

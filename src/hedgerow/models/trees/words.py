@@ -37,7 +37,7 @@ class WordModels(Part):
         return int(self.weights.shape[1])
 
     def apply(self, rows: Rows, bins: Array, first: int) -> None:
-        """Fill the columns of ``bins`` from ``first`` on."""
+        """Fill the columns ``bins[first:]``."""
         tokens, starts = tokenise(rows.texts(self.feature), self.buckets, self.characters)
         score_words(self._places[tokens], starts, self.weights, np.empty(self.width, np.int32), bins, first)
 
