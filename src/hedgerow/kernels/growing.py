@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.kernels.bagging import Bags
-from hedgerow.kernels.bits import above, lowest_bit, random_bits
+from hedgerow.kernels.bits import above, count_bits, lowest_bit, random_bits
 from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import (
     COLUMN_AT,
@@ -27,17 +27,27 @@ from hedgerow.kernels.types import (
     unsigned,
 )
 from hedgerow.kernels.vectors import (
+    LANES,
     WIDTH,
     as_type,
     at_most,
+    bits_of,
     counting_from,
     filled,
     float_bits,
+    floor_shift,
+    from_tuple,
+    halves,
     higher,
+    joined,
     largest,
     load,
+    loader,
     lower,
+    permuted,
     store,
+    total_of,
+    where,
 )
 from hedgerow.kernels.workspace import LOW, Rules, Work
 
@@ -45,6 +55,13 @@ Cut = tuple[int, int, int, int]
 
 # Up to this many rows, comparing each with every other costs less than histograms do. It must not exceed 32.
 _FEW_ROWS = 24
+_MANY_ROWS = 256
+_load_set, _load_sets = loader(WIDTH), loader(2 * WIDTH)
+_load_eight = loader(8)
+# For each set of eight rows that go right: the others in order, and then those backwards.
+_PARTED = np.array(
+    [sorted(range(8), key=lambda row: 15 - row if right >> row & 1 else row) for right in range(256)], np.uint8
+)
 
 
 @helper
@@ -55,28 +72,40 @@ def _random(state: Array) -> int:
 
 
 @helper
-def _luck(state: Array) -> Any:
-    """Sixteen random numbers."""
-    luck = counting_from(_random(state)) * 0x21F0AAAD
+def _luck(seeds: Any) -> Any:
+    """A random number for each lane."""
+    luck = seeds * 0x21F0AAAD
     luck = (luck ^ (luck >> 15)) * 0x735A2D97
     return luck ^ (luck >> 15)
 
 
 @helper
 def _fill_histograms(bins: Array, rows: Array, words: Array, columns: Array, histograms: Array) -> None:
-    """Histograms of up to four columns in one pass, which reads each row's cache line once."""
-    count = len(columns)
+    """Histograms of up to four columns in one pass, which reads each row's cache line once.
+
+    In a large node, every other row goes to a spare copy, so that it need not wait for the same bin of the row before.
+    """
+    count, spare, at = len(columns), unsigned(1024 * (len(rows) >= _MANY_ROWS)), unsigned(0)
     a, b, c, d = columns[0], columns[min(1, count - 1)], columns[min(2, count - 1)], columns[count - 1]
     for i in range(unsigned(len(rows))):
-        row, word = bins[rows[i]], words[i]
+        row, word, at = bins[rows[i]], words[i], at ^ spare
         first, second, third, fourth = row[a], row[b], row[c], row[d]
-        histograms[first] += word
+        histograms[at + first] += word
         if count > 1:
-            histograms[unsigned(256) + second] += word
+            histograms[at + unsigned(256) + second] += word
         if count > 2:
-            histograms[unsigned(512) + third] += word
+            histograms[at + unsigned(512) + third] += word
         if count > 3:
-            histograms[unsigned(768) + fourth] += word
+            histograms[at + unsigned(768) + fourth] += word
+    if spare:
+        _add_spare(histograms, 256 * count, 1024)
+
+
+@helper
+def _add_spare(sums: Array, count: int, spare: int) -> None:
+    for at in range(0, count, WIDTH):
+        store(sums, at, _load_set(sums, at) + _load_set(sums, spare + at))
+        store(sums, spare + at, _load_set(sums, at) & 0)
 
 
 @helper
@@ -84,19 +113,23 @@ def _fill_class_sums(
     bins: Array, rows: Array, words: Array, columns: Array, classes: int, slots: Array, occupied: Array, sums: Array
 ) -> None:
     """The same with a sum for each class, and just a mark in the plain histograms."""
+    spare, copy = 1024 * classes * (len(rows) >= _MANY_ROWS * classes), 0
     for i in range(unsigned(len(rows))):
-        row, slot, weight = bins[rows[i]], slots[unsigned(words[i] >> 32)], words[i] & LOW
+        row, slot, weight, copy = bins[rows[i]], slots[unsigned(words[i] >> 32)], words[i] & LOW, copy ^ spare
         for place in range(min(4, len(columns))):
             at = 256 * place + row[columns[place]]
             occupied[unsigned(at)] = 1
-            sums[unsigned(at * classes + slot)] += weight
+            sums[unsigned(at * classes + slot + copy)] += weight
+    if spare:
+        _add_spare(sums, 256 * classes * len(columns), spare)
 
 
 @helper
-def _collect(histograms: Array, start: int, present: Array, running: Array) -> int:
-    """List one histogram's occupied bins with their running sums, and clear it."""
+def _collect(histograms: Array, start: int, edges: int, present: Array, running: Array) -> int:
+    """List one histogram's occupied bins with their running sums, and clear it. A column may have few ``edges``."""
     count, total = unsigned(0), 0
-    for base in range(0, 256, 64):
+    few = 0 < edges < LANES and not histograms[unsigned(start + MISSING)]
+    for base in range(0, LANES if few else 256, LANES):
         bits = above(histograms, start + base, 0)
         while bits:
             occupied = base + lowest_bit(bits)
@@ -117,14 +150,21 @@ def _rank(gain: float, cut: int) -> int:
 
 @helper
 def _best_packed(running: Array, first: int, last: int, carried: int, total: int, damping: float) -> int:
-    best = -1
-    for cut in range(first, last):
-        left = running[unsigned(cut)] + carried
-        right = total - left
-        g_left, h_left = float(left >> 32), float(left & LOW) + damping
-        g_right, h_right = float(right >> 32), float(right & LOW) + damping
-        best = max(best, _rank((g_left * g_left * h_right + g_right * g_right * h_left) / (h_left * h_right), cut))
-    return best
+    """The best ``_rank`` among the cuts from ``first`` to ``last``, eight at a time."""
+    cuts = as_type(_load_eight(_PARTED[0], 0), np.int64) + first
+    best = (cuts & 0) - 1
+    for at in range(first, last, 8):
+        left = _load_eight(running, at) + carried
+        g_left, h_left = _unpacked(left, damping)
+        g_right, h_right = _unpacked(total - left, damping)
+        gains = float_bits((g_left * g_left * h_right + g_right * g_right * h_left) / (h_left * h_right))
+        best, cuts = where(last > cuts, higher(best, (gains & ~255) + cuts), best), cuts + 8
+    return int(largest(best))
+
+
+@helper
+def _unpacked(words: Any, damping: float) -> Any:
+    return as_type(floor_shift(words, 32), np.float64), as_type(words & LOW, np.float64) + damping
 
 
 @helper
@@ -162,28 +202,37 @@ def _allowed_cuts(work: Work, cuts: int, gaps_left: int, rows: int, min_rows: in
 
 
 @helper
-def _histogram_cut(values: Array, rows: Array, place: int, total: int, classes: int, rules: Rules, work: Work) -> Cut:
-    """The best cut of the column whose histogram is number ``place``, which is then cleared."""
+def _histogram_cut(
+    values: Array, edges: int, rows: Array, place: int, total: int, classes: int, rival: int, rules: Rules, work: Work
+) -> Cut:
+    """The best cut of the column whose histogram is number ``place``, which is then cleared.
+
+    Rows are counted for ``min_rows`` only if some cut ranks above the ``rival``.
+    """
     present, sums = work.present, work.class_sums[256 * place * classes :]
-    occupied = _collect(work.histograms, 256 * place, present, work.running)
-    if rules.min_rows > 1:
+    occupied = _collect(work.histograms, 256 * place, edges, present, work.running)
+    gaps, counted = int(present[occupied - 1] == MISSING), False
+    while True:
+        best = (-1, 0, 0, 0)
+        for shift in range(min(1 + gaps, occupied - 1)):
+            first, last = 0, occupied - 1 - shift
+            if counted:
+                first, last = _allowed_cuts(work, last, shift, len(rows), rules.min_rows)
+            if classes > 2:
+                found = _best_gini(sums, classes, first, last, shift, total, work)
+            else:
+                found = _best_packed(
+                    work.running, first, last, (total - work.running[occupied - 2]) * shift, total, rules.damping
+                )
+            if found >> 8 > best[0]:
+                best = (found >> 8, shift + gaps - 1, present[found & 255], present[(found & 255) + 1])
+        if counted or rules.min_rows == 1 or best[0] <= rival:
+            break
         for cut in range(occupied):
             work.row_counts[present[cut]] = 0
         for i in range(unsigned(len(rows))):
             work.row_counts[values[rows[i]]] += 1
-    gaps, best = int(present[occupied - 1] == MISSING), (-1, 0, 0, 0)
-    for shift in range(min(1 + gaps, occupied - 1)):
-        first, last = 0, occupied - 1 - shift
-        if rules.min_rows > 1:
-            first, last = _allowed_cuts(work, last, shift, len(rows), rules.min_rows)
-        if classes > 2:
-            found = _best_gini(sums, classes, first, last, shift, total, work)
-        else:
-            found = _best_packed(
-                work.running, first, last, (total - work.running[occupied - 2]) * shift, total, rules.damping
-            )
-        if found >> 8 > best[0]:
-            best = (found >> 8, shift + gaps - 1, present[found & 255], present[(found & 255) + 1])
+        counted = True
     for cut in range(occupied if classes > 2 else 0):
         for slot in range(unsigned(classes)):
             sums[unsigned(present[cut] * classes) + slot] = 0
@@ -236,7 +285,10 @@ def _best_split(
         else:
             _fill_histograms(bins, rows, words, drawn, work.histograms)
         for place in range(count):
-            found = _histogram_cut(bins[:, drawn[place]], rows, place, total, classes, rules, work)
+            own = spans[drawn[place]]
+            found = _histogram_cut(
+                bins[:, drawn[place]], own[1] - own[0], rows, place, total, classes, best[0], rules, work
+            )
             if found[0] > best[0] and (tried < rules.tries or best_column < 0):
                 best, best_column = found, signed(drawn[place])
         tried += count
@@ -248,9 +300,50 @@ def _best_split(
 
 @helper
 def _gains(g_left: Any, h_left: Any, g: int, h: int) -> Any:
-    """The gains of sixteen cuts over not cutting, times H: GL^2 / HL + GR^2 / HR - G^2 / H in one division."""
+    """The gains of a vector of cuts over not cutting, times H: GL^2 / HL + GR^2 / HR - G^2 / H in one division."""
     lead = as_type(g_left, np.float32) * h - as_type(h_left, np.float32) * g
     return lead * lead / (as_type(h_left, np.float32) * as_type(h - h_left, np.float32))
+
+
+@helper
+def _two_sets(row: Array, first: int, second: int) -> Any:
+    return joined(_load_set(row, first), _load_set(row, second))
+
+
+@helper
+def _random_gains(
+    bins: Array, rows: Array, words: Array, starts: Any, shifts: Any, cuts: Any, total: int, classes: int, work: Work
+) -> Any:
+    """The gain of one cut in each column of two sets."""
+    zeros, shifts, cuts = cuts & 0, as_type(shifts, np.uint8), as_type(cuts, np.uint8)
+    if classes <= 2:
+        (shift, other_shift), (cut, other_cut), parts = halves(shifts), halves(cuts), words.view(np.int32)
+        g_right = h_right = other_g = other_h = filled(0)
+        for i in range(unsigned(len(rows))):
+            row, h, g = bins[rows[i]], parts[unsigned(2) * i], parts[unsigned(2) * i + unsigned(1)]
+            right = _load_set(row, starts[0]) + shift > cut
+            g_right, h_right = where(right, g_right + g, g_right), where(right, h_right + h, h_right)
+            right = _load_set(row, starts[1]) + other_shift > other_cut
+            other_g, other_h = where(right, other_g + g, other_g), where(right, other_h + h, other_h)
+        g, h = total >> 32, total & LOW
+        return _gains(g - joined(g_right, other_g), h - joined(h_right, other_h), g, h)
+    # In a large node, rows take turns at several sums for each class, so that none waits for the row before.
+    sums, copies = work.class_sums, 4 if len(rows) > 32 * classes else 1
+    for i in range(len(rows)):
+        weights = where(_two_sets(bins[rows[i]], *starts) + shifts > cuts, zeros, zeros + words[i])
+        at = 2 * WIDTH * (work.class_slots[unsigned(words[i] >> 32)] * copies + (i & copies - 1))
+        store(sums, at, _load_sets(sums, at) + weights)
+    weights = zeros
+    for at in range(0, 2 * WIDTH * classes * copies, 2 * WIDTH):
+        weights = weights + _load_sets(sums, at)
+    gains = as_type(zeros, np.float32)
+    for slot in range(classes):
+        own = zeros
+        for at in range(2 * WIDTH * slot * copies, 2 * WIDTH * (slot + 1) * copies, 2 * WIDTH):
+            own = own + _load_sets(sums, at)
+            store(sums, at, zeros)
+        gains = gains + _gains(own, weights, work.class_totals[slot], total & LOW)
+    return gains
 
 
 @helper
@@ -259,51 +352,45 @@ def _random_split(
 ) -> tuple[int, int, int]:
     """The best of one random cut for each of about ``rules.tries`` columns (Geurts, Ernst and Wehenkel, 2006).
 
-    Sixteen columns are cut at once, so the draw is from only as many random sets of sixteen as it needs. If none of
-    those drawn can split the node, a random one that can is taken.
+    Columns come in sets of sixteen, of which two are cut at once. The draw is from only as many random sets as it
+    needs. If none of the columns drawn can split the node, a random one that can is taken.
     """
     width, best, chosen = bins.shape[1], -1, (-1, 0, 0)
     sets = (width + WIDTH - 1) // WIDTH
     needed = min(sets, (5 * rules.tries // 4 + WIDTH - 1) // WIDTH)
-    among = min(width, needed * width // sets + 1)
-    for turn in range(2 * sets):
-        if turn < sets and needed < sets - turn and _random(work.state) * (sets - turn) >> 32 >= needed:
-            continue
-        if turn >= sets and (best >= 0 or among == width):
-            break
-        start, needed = WIDTH * (turn if turn < sets else turn - sets), needed - 1
-        least, past, top = filled(MISSING), filled(0), filled(0)
+    among, starts, seeds = min(width, needed * width // sets + 1), work.sets[0], work.sets[1]
+    count = at = spare = 0
+    for turn in range(sets):
+        if needed - count >= sets - turn or _random(work.state) * (sets - turn) >> 32 < needed - count:
+            starts[count], seeds[count], count = WIDTH * turn, _random(work.state), count + 1
+    while at < count or (best < 0 and among < width and spare < sets):
+        if at >= count:
+            starts[0], seeds[0], at, count, spare = WIDTH * spare, _random(work.state), 0, 1, spare + 1
+        other = min(at + 1, count - 1)
+        pair, luck = (starts[at], starts[other]), _luck(joined(counting_from(seeds[at]), counting_from(seeds[other])))
+        none = as_type(luck & 0, np.uint8)
+        lowest, beyond, highest, at = none + MISSING, none, none, at + 2
         for i in range(unsigned(len(rows))):
-            values = load(bins[rows[i]], start)
-            least, past, top = lower(least, values), higher(past, (values + 1) & 255), higher(top, values)
-        luck = _luck(work.state)
+            values = _two_sets(bins[rows[i]], *pair)
+            lowest, beyond, highest = lower(lowest, values), higher(beyond, values + 1), higher(highest, values)
+        least, past = as_type(lowest, np.int32), as_type(beyond, np.int32)
         # With gaps there is one more cut, after the last value, which parts them from the rest.
-        gaps = at_most(MISSING, top) & 1
+        gaps = as_type(highest == MISSING, np.int32)
         choices = past - 1 - least + gaps
         thresholds = least + (((luck >> 16) * choices) >> 16)
         shifts = gaps & luck & at_most(thresholds, past - 2)
-        g_left, h_left, cuts = filled(0), filled(0), thresholds + shifts
-        for i in range(unsigned(len(rows))):
-            left = at_most((load(bins[rows[i]], start) + shifts) & 255, cuts)
-            h_left = h_left + (left & words[i])
-            if classes > 2:
-                at = WIDTH * work.class_slots[unsigned(words[i] >> 32)]
-                store(work.class_sums, at, load(work.class_sums, at) + (left & words[i]))
-            else:
-                g_left = g_left + (left & (words[i] >> 32))
-        gains = _gains(g_left, h_left, (total >> 32) * (classes <= 2), total & LOW)
-        for slot in range(classes if classes > 2 else 0):
-            gains = gains + _gains(load(work.class_sums, WIDTH * slot), h_left, work.class_totals[slot], total & LOW)
-            store(work.class_sums, WIDTH * slot, filled(0))
+        gains = _random_gains(bins, rows, words, pair, shifts, thresholds + shifts, total, classes, work)
         drawn = at_most(((luck >> 1) & 0x7FFF) + 1, 0x8000 * rules.tries // among)
         ranks = higher(((higher(float_bits(gains), 0) >> 2) + 2**30) & drawn, luck & 0xFFF0)
-        allowed = at_most(1, choices) & at_most(counting_from(start), width - 1)
-        found = largest((((ranks & -WIDTH) + counting_from(1)) & allowed) - 1)
+        allowed = at_most(1, choices) & at_most(joined(counting_from(pair[0]), counting_from(pair[1])), width - 1)
+        ranks = (((ranks & -WIDTH) + joined(counting_from(1), counting_from(1))) & allowed) - 1
+        found = largest(ranks)
         if found > best:
             store(work.lanes[0], 0, shifts + gaps - 1)
             store(work.lanes[1], 0, thresholds)
-            lane = found & WIDTH - 1
-            best, chosen = found, (start + lane, signed(work.lanes[0, lane]), signed(work.lanes[1, lane]))
+            lane = lowest_bit(bits_of(ranks == found))
+            column = pair[0] + lane if lane < WIDTH else pair[1] + lane - WIDTH
+            best, chosen = found, (column, signed(work.lanes[0, lane]), signed(work.lanes[1, lane]))
     return chosen
 
 
@@ -338,7 +425,7 @@ def _small_split(
         if largest(top & at_most(inside, -1)) == MISSING:
             ranks = higher(ranks, _rank_cuts(bins, rows, words, total, start, 1))
         # Many columns part a few rows alike, and chance must choose among them.
-        drawn = (ranks & -1024) + (_luck(work.state) & 0x3F0) + counting_from(1)
+        drawn = (ranks & -1024) + (_luck(counting_from(_random(work.state))) & 0x3F0) + counting_from(1)
         found = largest((drawn & at_most(1, ranks) & at_most(inside, -1)) - 1)
         if found > best:
             store(work.lanes[0], 0, ranks)
@@ -391,18 +478,35 @@ def _partition(
 ) -> tuple[int, int]:
     """Move a node's rows to the other half, left ones from the front and right ones from the back.
 
-    Each row is written to both ends, and the wrong copy is overwritten later. Returns the number of left rows and the
-    sum of their words.
+    Rows are written to both ends, eight at a time while there is room, and the wrong copies are overwritten later.
+    Returns the number of left rows and the sum of their words.
     """
-    front, back, total = unsigned(target), unsigned(target + count - 1), 0
-    for i in range(unsigned(source), unsigned(source + count)):
-        row, word = rows[i], words[i]
+    front, back, total, end = target, target + count, 0, source + count
+    if count >= 16:
+        totals = _load_eight(words, source) & 0
+        while end - source >= 16:
+            at = rows[source:]
+            found = (
+                values[at[0]], values[at[1]], values[at[2]], values[at[3]],
+                values[at[4]], values[at[5]], values[at[6]], values[at[7]],
+            )  # fmt: skip
+            right = from_tuple(found) + shift > threshold + shift
+            order, own = _load_eight(_PARTED, 8 * bits_of(right)), _load_eight(words, source)
+            totals, own = where(right, totals, totals + own), permuted(own, as_type(order, np.int64))
+            moved = permuted(_load_eight(rows, source), as_type(order, np.int32))
+            store(rows, front, moved)
+            store(words, front, own)
+            store(rows, back - 8, moved)
+            store(words, back - 8, own)
+            rights = count_bits(bits_of(right))
+            source, front, back = source + 8, front + 8 - rights, back - rights
+        total = total_of(totals)
+    for i in range(unsigned(source), unsigned(end)):
+        row, word, first, last = rows[i], words[i], unsigned(front), unsigned(back - 1)
         left = (((values[row] + shift) & 255) - (threshold + shift + 1)) >> 63
-        rows[front], rows[back], words[front], words[back] = row, row, word, word
-        total += word & left
-        front -= unsigned(left)
-        back += unsigned(~left)
-    return int(signed(front) - target), total
+        rows[first], rows[last], words[first], words[last] = row, row, word, word
+        total, front, back = total + (word & left), front - left, back + ~left
+    return front - target, total
 
 
 @helper

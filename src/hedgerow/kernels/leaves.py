@@ -5,6 +5,9 @@ import numpy as np
 from hedgerow.kernels.bagging import Bags
 from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import LOG_ODDS, STEP_AT, WHOLE, Array, unsigned
+from hedgerow.kernels.vectors import as_type, load_two, store, where
+
+_ZEROS, _PAIR = np.zeros(2), np.arange(2)
 
 
 @kernel
@@ -113,38 +116,40 @@ def step_leaves(
     chances: Array,
     rate: float,
     damping: float,
-    sums: Array,
+    newton: Array,
     margins: Array,
     leaf_rows: Array,
     values: Array,
 ) -> int:
-    """Give each leaf a Newton step for every class (Friedman, 2001), and add it to its rows' margins.
+    """Give each leaf a Newton step for every class (Friedman, 2001), and add it to its rows' margins, two at a time.
 
     Rows of values are numbered and counted as in ``share_leaves``.
     """
-    classes, written = unsigned(chances.shape[1]), 0
-    slopes, curvatures = sums[0], sums[1]
+    classes, written = chances.shape[1], 0
     for node in range(len(nodes)):
         leaf_rows[node] = 0
         if nodes[node] >> unsigned(STEP_AT):
             continue
         rows, steps = order[spans[node, 0] : spans[node, 1]], values[written]
+        for first in range(0, classes, 2):
+            first, slopes = min(first, classes - 2), load_two(_ZEROS, 0)
+            curvatures = slopes + damping
+            for i in range(unsigned(len(rows))):
+                row = rows[i]
+                own, weight = as_type(load_two(chances, row * classes + first), np.float64), bags.weights[row]
+                expected = own * weight
+                slopes = where(load_two(_PAIR, 0) == bags.labels[row] - first, slopes + weight, slopes) - expected
+                curvatures = curvatures + expected * (1 - own)
+            store(newton, first, slopes / curvatures)
         for label in range(classes):
-            slopes[label], curvatures[label] = 0, damping
-        for i in range(unsigned(len(rows))):
-            row = rows[i]
-            slopes[bags.labels[row]] += bags.weights[row]
-            for label in range(classes):
-                expected = bags.weights[row] * chances[row, label]
-                slopes[label] -= expected
-                curvatures[label] += expected * (1 - chances[row, label])
-        for label in range(classes):
-            step = min(4.0, max(-4.0, slopes[label] / curvatures[label]))
-            steps[label] = np.rint(step * rate * (classes - 1) / classes * LOG_ODDS)
-        for i in range(unsigned(len(rows))):
-            for label in range(classes):
-                margins[rows[i], label] += steps[label]
-        leaf_rows[node] = chances.shape[1] + written
+            steps[label] = np.rint(min(4.0, max(-4.0, newton[label])) * rate * (classes - 1) / classes * LOG_ODDS)
+        for first in range(0, classes - 1, 2):
+            both = as_type(load_two(steps, first), np.int32)
+            for i in range(unsigned(len(rows))):
+                store(margins, rows[i] * classes + first, load_two(margins, rows[i] * classes + first) + both)
+        for i in range(unsigned(len(rows) * (classes % 2))):
+            margins[rows[i], unsigned(classes - 1)] += steps[classes - 1]
+        leaf_rows[node] = classes + written
         written += 1
     return written
 

@@ -11,12 +11,11 @@ import numpy as np
 from hedgerow.kernels.bits import count_bits, lowest_bit
 from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, SHIFT_AT, STEP_AT, Array, signed, unsigned
-from hedgerow.kernels.vectors import LANES, as_type, bits_of, load_lanes, loader, look_up, store, where
+from hedgerow.kernels.vectors import LANES, as_type, bits_of, load_lanes, load_two, look_up, store, where
 
 _SWEPT_ROWS, _WAITING, _STEPS = 4096, 512, 4
 # A sweep costs about as much as a step for each vector of rows, and this many more.
 _SWEEP_STEPS = 12
-_load_two = loader(2)
 
 
 class Routing(NamedTuple):
@@ -148,7 +147,7 @@ def add_leaves(leaves: Array, leaf_rows: Array, values: Array, tree_groups: Arra
                 store(
                     out,
                     2 * row,
-                    _load_two(out, 2 * row) + as_type(_load_two(values, 2 * leaf_rows[reached[row]]), out.dtype),
+                    load_two(out, 2 * row) + as_type(load_two(values, 2 * leaf_rows[reached[row]]), out.dtype),
                 )
         else:
             for row in range(unsigned(len(reached))):

@@ -4,10 +4,12 @@ Numba vectorises long loops only, and most nodes of a tree are small. Operators 
 type, and a plain number beside a vector stands for copies of itself. The usual vector has sixteen 32-bit numbers.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -146,14 +148,74 @@ def as_type(_: Any, vector: Any, item: Any) -> Any:
     return wanted(vector, item), lambda _, builder, __, own: getattr(builder, name)(own[0], wanted.machine_type)
 
 
-def _conversion(result: Any, convert: Callable[..., Any]) -> Any:
-    def declare(_: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return convert(builder, _spread(context, builder, arguments[0], signature.args[0], _USUAL))
+@intrinsic  # type: ignore[untyped-decorator]
+def joined(_: Any, first: Any, second: Any) -> Any:
+    """Two vectors of one kind, end to end."""
+    kind = Vector(first.item, 2 * first.lanes)
+    return kind(first, second), lambda _, builder, __, both: builder.shuffle_vector(*both, _indices(range(kind.lanes)))
 
-        return result(value), generate
+
+@intrinsic  # type: ignore[untyped-decorator]
+def halves(_: Any, vector: Any) -> Any:
+    lanes = vector.lanes // 2
+    kind = types.UniTuple(Vector(vector.item, lanes), 2)
+
+    def generate(context: Any, builder: Any, signature: Any, own: Any) -> Any:
+        parts = [builder.shuffle_vector(*own, *own, _indices(range(at, at + lanes))) for at in (0, lanes)]
+        return context.make_tuple(builder, kind, parts)
+
+    return kind(vector), generate
+
+
+def _has(context: Any, feature: str) -> bool:
+    """Whether the processor has an extension, whose instruction LLVM would not choose by itself."""
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+
+
+def _from_lanes(builder: Any, items: list[Any]) -> Any:
+    vector = ir.VectorType(items[0].type, len(items))(None)
+    for lane, item in enumerate(items):
+        vector = builder.insert_element(vector, item, _INDEX(lane))
+    return vector
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def from_tuple(_: Any, items: Any) -> Any:
+    kind = Vector(items.dtype, items.count)
+    return kind(items), lambda _, builder, __, own: _from_lanes(builder, cgutils.unpack_tuple(builder, own[0]))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def permuted(_: Any, vector: Any, order: Any) -> Any:
+    """``vector[order]``, for two vectors of eight whole numbers of one size: 32 or 64 bits."""
+    feature, name = ("avx2", "avx2.permd") if vector.item.bitwidth == 32 else ("avx512f", "avx512.permvar.di.512")
+
+    def generate(context: Any, builder: Any, signature: Any, own: Any) -> Any:
+        if _has(context, feature):
+            return _call(builder, f"llvm.x86.{name}", own[0].type, *own)
+        places = [builder.extract_element(own[1], _INDEX(lane)) for lane in range(vector.lanes)]
+        return _from_lanes(builder, [builder.extract_element(own[0], place) for place in places])
+
+    return vector(vector, order), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def float_bits(_: Any, vector: Any) -> Any:
+    kind = Vector(types.Integer.from_bitwidth(vector.item.bitwidth), vector.lanes)
+    return kind(vector), lambda _, builder, __, own: builder.bitcast(own[0], kind.machine_type)
+
+
+def _reduction(name: str) -> Any:
+    """A function from a vector of whole numbers to one such number."""
+
+    def declare(_: Any, vector: Any) -> Any:
+        own_name = f"llvm.vector.reduce.{name}.v{vector.lanes}i{vector.item.bitwidth}"
+        return vector.item(vector), lambda _, builder, __, own: _call(builder, own_name, own[0].type.element, *own)
 
     return intrinsic(declare)
+
+
+largest, total_of = _reduction("smax"), _reduction("add")
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -161,14 +223,17 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _largest(builder: Any, vector: Any) -> Any:
-    return builder.sext(_call(builder, f"llvm.vector.reduce.smax.v{WIDTH}i32", _INDEX, vector), ir.IntType(64))
+def _progression(step: int) -> Any:
+    """A function that gives a usual vector, from its first number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = _spread(context, builder, arguments[0], signature.args[0], _USUAL)
+        return builder.add(first, _indices([step * lane for lane in range(WIDTH)]))
+
+    return intrinsic(lambda _, first: (_USUAL(types.int64), generate))
 
 
-filled = _conversion(_USUAL, lambda builder, vector: vector)
-counting_from = _conversion(_USUAL, lambda builder, start: builder.add(start, _indices(range(WIDTH))))
-float_bits = _conversion(_USUAL, lambda builder, vector: builder.bitcast(vector, _USUAL.machine_type))
-largest = _conversion(types.int64, _largest)
+filled, counting_from = _progression(0), _progression(1)
 
 
 def items_at(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: int) -> tuple[Any, Any]:
@@ -193,7 +258,14 @@ def loader(lanes: int, item: Any = None) -> Any:
     return intrinsic(declare)
 
 
-load, load_lanes = loader(WIDTH, types.int32), loader(LANES)
+load, load_two, load_lanes = loader(WIDTH, types.int32), loader(2), loader(LANES)
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> Any:
+    """Zeros that start a cache line, since a vector that lies across two costs twice as much."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + LANES, np.uint8)
+    return room[-room.__array_interface__["data"][0] % LANES :][:size].view(dtype).reshape(shape)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -214,17 +286,15 @@ def look_up(_: Any, table: Any, start: Any, keys: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer, vector = items_at(context, builder, table, arguments[0], arguments[1], LANES)
-        if "+avx512vbmi" in context.codegen().magic_tuple()[2].split(","):
+        if _has(context, "avx512vbmi"):
             a, b, c, d = (builder.load(builder.gep(pointer, [_INDEX(part)]), align=1) for part in range(4))
             low, high = (
                 _call(builder, "llvm.x86.avx512.vpermi2var.qi.512", vector, first, arguments[2], second)
                 for first, second in ((a, b), (c, d))
             )
             return builder.select(builder.icmp_signed("<", arguments[2], vector(None)), high, low)
-        items, found = builder.bitcast(pointer, cgutils.voidptr_t), vector(None)
-        for lane in map(_INDEX, range(LANES)):
-            key = builder.zext(builder.extract_element(arguments[2], lane), _INDEX)
-            found = builder.insert_element(found, builder.load(builder.gep(items, [key])), lane)
-        return found
+        items = builder.bitcast(pointer, cgutils.voidptr_t)
+        places = [builder.zext(builder.extract_element(arguments[2], _INDEX(lane)), _INDEX) for lane in range(LANES)]
+        return _from_lanes(builder, [builder.load(builder.gep(items, [place])) for place in places])
 
     return kind(table, types.int64, keys), generate

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.kernels.types import Array
-from hedgerow.kernels.vectors import WIDTH
+from hedgerow.kernels.vectors import WIDTH, aligned
 
 LOW = 0xFFFFFFFF
 # The smaller child is grown first, so no more nodes wait than a row count has bits.
@@ -46,6 +46,7 @@ class Work(NamedTuple):
     present: Array
     running: Array
     row_counts: Array
+    sets: Array
     lanes: Array
     class_slots: Array
     class_totals: Array
@@ -62,14 +63,15 @@ def make_work(rows: int, columns: int, classes: int) -> Work:
         stack=np.empty((_MOST_WAITING, 4), np.int64),
         stack_totals=np.empty((_MOST_WAITING, classes), np.int64),
         columns=np.empty(columns, np.uint32),
-        histograms=np.zeros(4 * 256, np.int64),
+        histograms=aligned((2 * 4 * 256,), np.int64),
         present=np.empty(256, np.int64),
-        running=np.empty(256, np.int64),
+        running=np.zeros(256 + 8, np.int64),
         row_counts=np.empty(256, np.int64),
-        lanes=np.empty((2, WIDTH), np.int32),
+        sets=np.empty((2, columns), np.int64),
+        lanes=aligned((2, 2 * WIDTH), np.int32),
         class_slots=np.empty(classes, np.int64),
         class_totals=np.empty(classes + 1, np.int64),
-        class_sums=np.zeros(4 * 256 * classes, np.int32),
+        class_sums=aligned((2 * 4 * 256 * classes,), np.int32),
         class_left=np.empty(classes, np.int64),
         state=np.empty(2, np.int64),
     )

@@ -73,9 +73,9 @@ class LogLoss:
         return 0, self.damping, None
 
     def fill_leaves(self, nodes: Array, spans: Array, order: Array, bags: Bags, leaf_rows: Array, values: Array) -> int:
-        sums = np.empty((2, self.outputs))
+        newton = np.empty(self.outputs)
         return step_leaves(
-            nodes, spans, order, bags, self.chances, self.rate, self.damping, sums, self.margins, leaf_rows, values
+            nodes, spans, order, bags, self.chances, self.rate, self.damping, newton, self.margins, leaf_rows, values
         )
 
 
