@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from hedgerow.core.types import Array, Bools, Floats, Ints, Matrix
+from hedgerow.kernels.columns import copy_columns, count_cells
 from hedgerow.kernels.types import Cells
 
 
@@ -91,7 +92,7 @@ class Rows:
     def cells(self) -> Cells:
         """Dense features for a kernel. Those of a float64 table that is in one piece are not copied."""
         matrix, places = self.matrix, self.places()
-        if matrix.dtype != np.float64 or not (matrix.flags.forc and matrix.flags.aligned):
+        if not self._kernels_read_it:
             matrix, places = self.values(), np.arange(len(self))
         values = matrix.ravel("K")
         values.flags.writeable = False  # Kernels would be compiled again for each kind.
@@ -108,6 +109,39 @@ class Rows:
         if self.positions is not None and 4 * len(features) > self.matrix.shape[1]:
             return np.asarray(self.matrix[self.positions].take(features, axis=1))
         return np.asarray(self.matrix[self.places()[:, None], features])
+
+    def by_column(self, features: Ints | None = None) -> Floats:
+        """A copy of some features, or of all, as (features, rows). Sorting and counting are quickest this way round."""
+        features = np.arange(self.matrix.shape[1]) if features is None else features
+        if not self._kernels_read_it:
+            return np.array(self.columns(features).T, np.float64, order="C")
+        copy_columns(self.cells(), features, out := np.empty((len(features), len(self))))
+        return out
+
+    def sorted_columns(self, features: Ints | None = None) -> Floats:
+        """The same with each feature in order, and its gaps last."""
+        (ordered := self.by_column(features)).sort(axis=1)
+        return ordered
+
+    def count_values(self) -> Ints:
+        """How many different values each feature has besides gaps, and at least 1."""
+        ordered = self.sorted_columns()
+        return np.asarray(1 + (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1))
+
+    def counted(self, starts: Ints, limits: Floats) -> Ints:
+        """For each run of dense rows and each feature: the gaps, the zeros, and the sizes above each of ``limits``."""
+        counts = np.zeros((len(starts) - 1, 2 + len(limits), self.matrix.shape[1]), np.int64)
+        count_cells(self.cells(), starts, limits, np.empty(self.matrix.shape[1]), counts)
+        return counts
+
+    @property
+    def _kernels_read_it(self) -> bool:
+        return (
+            not self.is_sparse
+            and self.matrix.dtype == np.float64
+            and self.matrix.flags.forc
+            and self.matrix.flags.aligned
+        )
 
     def column(self, feature: int | np.integer[Any]) -> Floats:
         return self.columns(np.array([feature]))[:, 0].astype(np.float64)

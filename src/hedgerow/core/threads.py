@@ -7,12 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import TypeVar
 
-import numpy as np
 from joblib import cpu_count
 
 from hedgerow.core.errors import require
 from hedgerow.core.progress import track
-from hedgerow.core.types import Array
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -62,11 +60,3 @@ def cut_evenly(count: int, most: int, threads: int = 1, least: int = 256) -> lis
     if count >= least * threads:
         parts = -(-parts // threads) * threads
     return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
-
-
-def small_product(tall: Array, other: Array) -> Array:
-    """``tall @ other``, in blocks too small to wake BLAS's own threads, which would then spin while trees grow."""
-    product = np.empty((len(tall), other.shape[1]), np.result_type(tall, other))
-    for block in cut_evenly(len(tall), max(16, 2**17 // other.size)):
-        np.matmul(tall[block], other, out=product[block])
-    return product

@@ -7,13 +7,14 @@ sorted table has all its blanks, or all its largest values, side by side.
 
 import math
 from collections.abc import Callable, Collection
-from itertools import pairwise
 from typing import Self, TypeAlias
 
 import numpy as np
 
 from hedgerow.core.errors import RowError
-from hedgerow.core.types import Array, Bools, Floats, Ints, Matrix
+from hedgerow.core.parts import run_starts
+from hedgerow.core.rows import Rows
+from hedgerow.core.types import Bools, Floats, Ints, Matrix
 from hedgerow.encoding.cells import category_code
 from hedgerow.encoding.column import NUMBER
 from hedgerow.encoding.profile import EXTREME, UNUSUAL, Profile
@@ -108,19 +109,23 @@ class FeedCheck:
         if rows and isinstance(matrix, np.ndarray):
             count = min(_WINDOWS, max(1, rows // _WINDOW_ROWS))
             # The last window is short, so that a break in the last rows is seen too.
-            ends = [0, *(np.arange(1, count) * (rows - _WINDOW_ROWS) // max(1, count - 1)).tolist(), rows]
-            for start, stop in pairwise(ends):
-                size = min(stop - start, _LOOKED_AT)
-                window = np.asarray(matrix[start + np.arange(size) * (stop - start) // size], np.float64)
-                if (found := self._symptoms(window)).any():
-                    self._first[found & (self._affected == 0)] = self._rows + start
-                    self._affected += found * (stop - start)
-                    self._example = window
+            ends = np.array([0, *np.arange(1, count) * (rows - _WINDOW_ROWS) // max(1, count - 1), rows])
+            lengths = np.diff(ends)
+            starts = run_starts(sizes := np.minimum(lengths, _LOOKED_AT))
+            own = np.arange(count).repeat(sizes)
+            places = ends[own] + (np.arange(len(own)) - starts[own]) * lengths[own] // sizes[own]
+            windows = Rows(matrix, self._schema.categorical, positions=places)
+            found = self._symptoms(windows, starts)
+            if len(showing := np.flatnonzero(found.any(axis=(1, 2)))):
+                new = found.any(axis=0) & (self._affected == 0)
+                self._first[new] = self._rows + ends[found[:, new].argmax(axis=0)]
+                self._affected += np.einsum("w,wsf->sf", lengths, found)
+                self._example = windows.take(slice(*starts[showing[-1] :][:2])).values()
         self._rows += rows
 
     def finish(self) -> None:
         """Raise ``BrokenFeedError`` if the rows so far are broken."""
-        if not self._affected.any() or not (broken := self._broken()).any():
+        if self._affected.max() < FEWEST_ROWS or not (broken := self._broken()).any():
             return
         suspects = np.flatnonzero(broken.any(axis=0))
         reliance = self._reliance(suspects)
@@ -138,39 +143,39 @@ class FeedCheck:
             self._schema.name(position),
         )
 
-    def _symptoms(self, window: Floats) -> Bools:
-        found, sizes = np.zeros(self._affected.shape, bool), np.abs(window)
-        blank, zero = np.isnan(window).sum(axis=0), (window == 0).sum(axis=0)
-        # What training never had needs less proof than what it had at times.
-        found[_BLANK] = blank >= len(window) * np.where(self._profile.blank > 0, 1, 0.9)
-        found[_ZERO] = (zero > blank) & (zero >= (len(window) - blank) * np.where(self._profile.zero > 0, 1, 0.9))
+    def _symptoms(self, windows: Rows, starts: Ints) -> Bools:
+        """For each window, which runs from one of ``starts`` to the next, each symptom in each feature."""
+        profile, rows = self._profile, np.diff(starts)[:, None]
         # The quantiles are rounded, so a clump of values at one of them must not count as beyond it.
-        least, small, usual, large, most = self._profile.sizes * _MARGINS
-        others = len(window) - blank - zero
-
-        def above(limit: Floats) -> Array:
-            return np.asarray((sizes > limit).sum(axis=0))
-
+        least, small, usual, large, most = profile.sizes * _MARGINS
+        # A table of one class alone is no break, however far apart the classes lie.
+        lowest, highest = profile.class_sizes
+        floor, ceiling = np.minimum(usual / _FACTOR, lowest / 3), np.maximum(usual * _FACTOR, highest * 3)
+        lows = np.nextafter(np.fmax(np.minimum([least, small], floor), 0), 0)
+        limits = np.vstack([usual * 1.1, usual / 1.1, np.maximum([most, large], ceiling), lows])
+        blank, zero, higher, not_lower, *beyond = windows.counted(starts, limits).swapaxes(0, 1)
+        found, others = np.zeros((len(_SYMPTOMS), *blank.shape), bool), rows - blank - zero
+        # What training never had needs less proof than what it had at times.
+        found[_BLANK] = blank >= rows * np.where(profile.blank > 0, 1, 0.9)
+        found[_ZERO] = (zero > blank) & (zero >= (rows - blank) * np.where(profile.zero > 0, 1, 0.9))
         # A change of unit moves every value, so hardly any stay on the other side of the usual size.
-        rose, fell = above(usual * 1.1) >= 0.95 * others, above(usual / 1.1) <= 0.05 * others
-        if (moved := (rose | fell) & (others >= 5)).any():
-            # A table of one class alone is no break, however far apart the classes lie.
-            lowest, highest = self._profile.class_sizes
-            floor, ceiling = np.minimum(usual / _FACTOR, lowest / 3), np.maximum(usual * _FACTOR, highest * 3)
-            for symptom, limit, share in ((_FAR_LARGER, most, 1 / 2), (_LARGER, large, 2 / 3)):
-                found[symptom] = moved & rose & (above(np.maximum(limit, ceiling)) > share * others)
-            for symptom, limit, share in ((_FAR_SMALLER, least, 1 / 2), (_SMALLER, small, 2 / 3)):
-                below = (sizes < np.minimum(limit, floor)).sum(axis=0) - zero
-                found[symptom] = moved & fell & (below > share * others)
+        rose, fell = (higher >= 0.95 * others) & (others >= 5), (not_lower <= 0.05 * others) & (others >= 5)
+        needed = np.multiply.outer([1 / 2, 2 / 3], others)
+        found[[_FAR_LARGER, _LARGER]] = rose & (beyond[:2] > needed)
+        found[[_FAR_SMALLER, _SMALLER]] = fell & (others - beyond[2:] > needed)
         # A rare class's probabilities span so many powers of ten that, as percentages, most would still look usual.
-        found[_FAR_LARGER, self._chances] |= (window[:, self._chances] > 2).sum(axis=0) >= 2
+        for feature in self._chances:
+            found[_FAR_LARGER, :, feature] |= np.add.reduceat(windows.column(feature) > 2, starts[:-1]) >= 2
         for feature, known in self._known.items():
-            codes = window[:, feature][~np.isnan(window[:, feature])]
-            if len(codes) and not (known[known.searchsorted(codes) % len(known)] == codes).any():
-                found[_UNKNOWN, feature] = True
+            codes = windows.column(feature)
+            familiar = np.logical_or.reduceat(known[known.searchsorted(codes) % len(known)] == codes, starts[:-1])
+            found[_UNKNOWN, :, feature] = ~familiar & (blank[:, feature] < rows[:, 0])
+            for window in np.flatnonzero(found[_UNKNOWN, :, feature]):
+                own = codes[starts[window] : starts[window + 1]]
+                own = own[~np.isnan(own)]
                 # A formula that was never calculated leaves 0 in a column of text too, and that is no new segment.
-                self._changes[feature] += np.count_nonzero(np.diff(codes)) + np.count_nonzero(codes == _CODE_OF_ZERO)
-        return found
+                self._changes[feature] += np.count_nonzero(np.diff(own)) + np.count_nonzero(own == _CODE_OF_ZERO)
+        return found.swapaxes(0, 1)
 
     def _broken(self) -> Bools:
         """For each symptom and feature, whether too many rows show it for chance, sorting or one segment to explain."""

@@ -1,13 +1,13 @@
 """What a model remembers of each feature, so that it can tell when a later table is broken."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from hedgerow.core.errors import require
 from hedgerow.core.parts import Part, expect
-from hedgerow.core.rows import Sample, members
+from hedgerow.core.rows import Rows, Sample, members
 from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Array, Floats
 from hedgerow.encoding.schema import Schema
@@ -51,21 +51,19 @@ class Profile(Part):
         rows, features = len(table), len(table.categorical)
         if rows < _FEWEST_ROWS or table.is_sparse:
             return None
-        blank, zero = np.zeros((2, features))
-        for block in cut_evenly(rows, max(1, _SAMPLE_CELLS // features)):
-            values = table.matrix[block if table.positions is None else table.positions[block]]
-            blank += np.isnan(values).sum(axis=0)
-            zero += (values == 0).sum(axis=0)
+        parts, no_limits = map(table.take, cut_evenly(rows, _SAMPLE_CELLS // features)), np.empty((0, features))
+        blank, zero = np.sum([part.counted(np.array([0, len(part)]), no_limits)[0] for part in parts], axis=0)
         size = min(rows - 1, int(np.clip(_SAMPLE_CELLS // features, 256, _SAMPLE_ROWS)))
         drawn = np.random.default_rng(0).choice(rows - 1, size, replace=False)
-        sample, following = (_finite(table.take(places).values().T) for places in (drawn, drawn[:_PACE_ROWS] + 1))
-        sizes, by_class = _sizes(sample, _SIZES), members(labelled.labels, labelled.n_classes)
+        sample = _finite(table.take(drawn))
+        pace = _pace(sample[:, :_PACE_ROWS], _finite(table.take(drawn[:_PACE_ROWS] + 1)), schema.categorical)
+        typical, sizes = _quantiles(sample, _TYPICAL), _sizes(sample, _SIZES)
+        by_class = members(labelled.labels, labelled.n_classes)
         some = [own[:: 1 + len(own) // _CLASS_ROWS] for own in by_class[:_MOST_CLASSES] if len(own) >= 10]
-        medians = np.vstack([sizes[2:3], *(_sizes(_finite(table.take(own).values().T), (0.5,)) for own in some)])
+        medians = np.vstack([sizes[2:3], *(_sizes(_finite(table.take(own)), (0.5,)) for own in some)])
         class_sizes = np.array([np.fmin.reduce(medians), np.fmax.reduce(medians)])
-        typical = _quantiles(sample, _TYPICAL)
         # The code of an id would point to its row.
-        is_id = np.array([column.open_ended for column in schema.every_column])[schema.source_column]
+        is_id = np.array([column.open_ended for column in schema.columns] or [False] * features)[schema.source_column]
         typical = np.where(schema.categorical, typical, _rounded(typical, typical[-1] - typical[0]))
         return cls(
             rows,
@@ -74,7 +72,7 @@ class Profile(Part):
             np.where(schema.categorical, np.nan, _rounded(sizes, sizes)),
             np.where(schema.categorical, np.nan, _rounded(class_sizes, class_sizes)),
             np.where(is_id, np.nan, typical),
-            _pace(sample[:, :_PACE_ROWS], following, schema.categorical),
+            pace,
         )
 
     def check(self, features: int) -> None:
@@ -86,22 +84,31 @@ class Profile(Part):
         expect("a profile's values", self.typical, np.float64, (len(_TYPICAL), features))
 
 
-def _finite(values: Array) -> Floats:
-    values = np.array(values, np.float64, order="C")
-    values[np.abs(values) >= 1e300] = np.nan
+def _finite(rows: Rows) -> Floats:
+    values = rows.by_column()
+    if not -1e300 < np.fmin.reduce(values, None) <= np.fmax.reduce(values, None) < 1e300:
+        values[np.abs(values) >= 1e300] = np.nan
     return values
 
 
 def _sizes(values: Floats, levels: tuple[float, ...]) -> Floats:
-    with np.errstate(invalid="ignore"):
-        return _quantiles(np.abs(values) / (values != 0), levels)
+    """``_quantiles`` of the absolute values other than 0, which take the place of ``values``."""
+    return _quantiles(np.abs(values, out=values), levels, _count(values == 0))
 
 
-def _quantiles(values: Floats, levels: tuple[float, ...]) -> Floats:
-    """For each level and each row of ``values``, a quantile that ignores gaps, and is never the single most extreme."""
-    last = (~np.isnan(values)).sum(axis=1) - 1
-    places = np.clip(np.rint(np.outer(levels, last)).astype(np.intp), 1, np.maximum(1, last - 1))
-    return np.where(last >= 4, np.sort(values, axis=1)[np.arange(len(values)), places], np.nan)
+def _quantiles(values: Floats, levels: tuple[float, ...], skipped: Any = 0) -> Floats:
+    """Sort each row of ``values``, and give a quantile for each level that is never the single most extreme.
+
+    Gaps are ignored, and so are the ``skipped`` least values.
+    """
+    values.sort(axis=1)
+    last = values.shape[1] - _count(np.isnan(values)) - skipped - 1
+    places = np.clip(np.rint(np.outer(levels, last)).astype(np.intp), 1, np.maximum(1, last - 1)) + skipped
+    return np.where(last >= 4, values[np.arange(len(values)), places * (last >= 4)], np.nan)
+
+
+def _count(marks: Array) -> Array:
+    return np.asarray(np.bitwise_count(np.packbits(marks, axis=1)).sum(axis=1, dtype=np.int64))
 
 
 def _rounded(values: Floats, scale: Floats) -> Floats:
@@ -112,7 +119,7 @@ def _rounded(values: Floats, scale: Floats) -> Floats:
 
 def _pace(sample: Floats, following: Floats, categorical: Array) -> Floats:
     def mean_change(other: Floats) -> Floats:
-        change = np.fmax(np.abs(sample - other), 0)
+        change = np.fmax(np.abs(np.subtract(sample, other, out=other), out=other), 0, out=other)
         change[categorical] = change[categorical] > 0
         return np.asarray(change.mean(axis=1))
 

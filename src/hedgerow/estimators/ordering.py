@@ -15,6 +15,7 @@ from hedgerow.encoding.column import DATE, DATE_PARTS, NUMBER
 from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.schema import Schema
 from hedgerow.estimators.roles import column_alone, named_columns
+from hedgerow.kernels.columns import order_signs
 
 _FEWEST_ROWS, _MOST_PAIRS, _MOST_COLUMNS, _FAR = 30, 1_000, 64, 20
 # Words in a column's name that say that it runs on with time, or that it goes round with the calendar.
@@ -161,23 +162,17 @@ def _dependent(rows: Rows, features: Ints, strict: bool) -> Bools:
     """For each feature, whether one class's rows show order in it. Chance passes a limit about once in a million."""
     lag = min(_FAR, len(rows) // 4)
     firsts = np.linspace(0, len(rows) - 1 - lag, min(len(rows) - lag, _MOST_PAIRS)).astype(np.int64)
-    cells = rows.take(np.add.outer([0, 1, lag if strict else 0], firsts)[: 2 + strict].ravel()).columns(features)
+    cells = rows.take(np.add.outer([0, 1, lag if strict else 0], firsts)[: 2 + strict].ravel()).by_column(features)
     # A cell's place among its column's quartiles serves as well as its rank, at a tenth of the cost.
-    quartiles = np.sort(cells[:: 1 + len(cells) // 128], axis=0)
-    quartiles = quartiles[np.arange(1, 4) * len(quartiles) // 4]
-    ranks = sum((cells > each).view(np.int8) - (cells < each).view(np.int8) for each in quartiles) + np.isnan(
-        cells
-    ).view(np.int8) * np.int8(4)
-    ranks = ranks - ranks.mean(axis=0, dtype=np.float32)
-    here, beside, *far = (ranks / np.maximum(ranks.std(axis=0), 1e-9)).reshape(-1, len(firsts), len(features))
-    noise = 1 / math.sqrt(len(firsts))
+    some, signs = np.sort(cells[:, :: 1 + cells.shape[1] // 128]), np.empty((4, len(features)))
+    quartiles = some.take(np.arange(1, 4) * some.shape[1] // 4, axis=1)
+    order_signs(cells, quartiles, len(firsts), np.empty(cells.shape[1], np.int8), signs)
+    (fourth_moment, likeness, beyond_trend, between_periods), noise = signs, 1 / math.sqrt(len(firsts))
     # A column whose values are nearly all alike would pass any limit by luck.
-    usable = np.square(np.square(here)).mean(axis=0) < max(len(firsts) / 25, 3)
+    usable = fourth_moment < max(len(firsts) / 25, 3)
     if strict:  # Rows some way apart show how much of the likeness is only the trend that sorting makes.
-        return np.asarray(usable & (((far[0] - here) ** 2 - (beside - here) ** 2).mean(axis=0) / 2 > 0.25 + 5 * noise))
-    between_periods = sum(part.sum(axis=0) ** 2 / len(part) for part in np.array_split(here - here.mean(axis=0), 4))
-    drifts = scipy.special.chdtrc(3, between_periods / np.maximum(here.var(axis=0), 1e-9)) < 1e-6
-    return np.asarray(usable & (drifts | ((here * beside).mean(axis=0) > 5.5 * noise)))
+        return np.asarray(usable & (beyond_trend > 0.25 + 5 * noise))
+    return np.asarray(usable & ((between_periods > scipy.special.chdtri(3, 1e-6)) | (likeness > 5.5 * noise)))
 
 
 def _period_parts(rows: Rows, schema: Schema) -> list[int]:

@@ -49,8 +49,7 @@ def with_stamps(schema: Schema, rows: Rows, labels: Array) -> Schema:
     if rows.is_sparse or not ID_ROWS <= len(rows) == len(labels):
         return schema
     some = rows.spaced(256).values()
-    ordered = np.sort(some, axis=0)
-    rises, changes = (ordered[1:] > ordered[:-1]).sum(axis=0), (some[1:] != some[:-1]).sum(axis=0)
+    rises, changes = rows.spaced(256).count_values() - 1, (some[1:] != some[:-1]).sum(axis=0)
     stamps = (rises == len(some) - 1) & (some == np.rint(some)).all(axis=0) & ~rows.categorical
     stamps |= (rises == changes) & (changes > 0) & (changes < 10) & (some[:5] == some[0]).all(axis=0)
     if schema.columns:

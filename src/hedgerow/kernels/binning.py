@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.kernels.columns import cell, copy_tile
 from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import MISSING, Array, Cells, signed, unsigned
 
@@ -141,16 +142,6 @@ def choose_edges(
         counts[column] = written - start
 
 
-@helper
-def _hold(cells: Cells, top: int, columns: Array, held: Array) -> int:
-    """Copy some columns' cells, from row ``top`` on, reading each cache line once. Returns the number of rows."""
-    row_starts = cells.row_starts[top : top + held.shape[1]]
-    for row in range(len(row_starts)):
-        for place in range(len(columns)):
-            held[place, row] = cells.values[unsigned(row_starts[row] + columns[place] * cells.column_step)]
-    return len(row_starts)
-
-
 @kernel
 def bin_dense(
     cells: Cells, columns: Array, edges: Array, starts: Array, held: Array, below: Array, bins: Array
@@ -158,7 +149,8 @@ def bin_dense(
     """Bin ``columns`` into ``bins[column, row]``, as many columns and rows at a time as ``held`` takes."""
     for top in range(0, len(cells.row_starts), held.shape[1]):
         for first in range(0, len(columns), len(held)):
-            count = _hold(cells, top, columns[first : first + len(held)], held)
+            count = min(held.shape[1], len(cells.row_starts) - top)
+            copy_tile(cells, top, count, columns[first : first + len(held)], held, 0)
             for place in range(first, min(first + len(held), len(columns))):
                 values, out = held[place - first, :count], bins[place, top:]
                 _count_below(edges[starts[place] : starts[place + 1]], values, below)
@@ -187,7 +179,9 @@ def find_levels(
     for top in range(0, len(cells.row_starts), held.shape[1]):
         for place in range(len(columns)):
             listed = codes[starts[place] : starts[place + 1] - 2]
-            values = held[0, : _hold(cells, top, columns[place : place + 1], held)]
+            values = held[0, : len(cells.row_starts) - top]
+            for row in range(len(values)):
+                values[row] = cell(cells, top + row, columns[place])
             _count_below(listed, values, below)
             for row in range(len(values)):
                 level = signed(below[row])

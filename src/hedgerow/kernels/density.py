@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hedgerow.kernels.columns import cell
 from hedgerow.kernels.compiling import kernel
 from hedgerow.kernels.types import Array, Cells, unsigned
 from hedgerow.kernels.vectors import loader, store
@@ -20,7 +21,7 @@ def standardise(cells: Cells, columns: Array, codes: Array, centres: Array, scal
     """
     for row in range(len(out)):
         for term in range(len(columns)):
-            value, code = cells.values[unsigned(cells.row_starts[row] + columns[term] * cells.column_step)], codes[term]
+            value, code = cell(cells, row, columns[term]), codes[term]
             if code == code:
                 value = 1.0 * (value != value if code == np.inf else value == code)
             # Rounding gives a number the same score whichever type of float it came in.

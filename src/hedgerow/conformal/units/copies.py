@@ -8,14 +8,16 @@ import scipy
 
 from hedgerow.conformal.units.weights import with_unit_weights
 from hedgerow.core.rows import Rows, Sample, members
-from hedgerow.core.threads import cut_evenly, small_product
+from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.kernels.probes import DIRECTIONS, as_probes, count_near, project_rows
+from hedgerow.kernels.vectors import WIDTH
 
 # A row is improbable if the table's other rows would, between them, equal it this rarely by chance.
 _IMPROBABLE = 0.01
 # A row that occurs this many times as often as its class's usual row is a common value, such as all zeros.
 _COMMON = 30
-_PROBES, _DIMENSIONS, _GRIDS, _COUNTED_ROWS = 20, 8, 8, 2048
+_PROBES, _GRIDS, _COUNTED_ROWS = 20, 8, 2048
 # The distances, in standard deviations, within which near copies are looked for, and the empty space around them.
 _RADII, _GAP = (2e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-5), 8
 # Near copies' targets differ by at most this share of the targets' usual range.
@@ -112,11 +114,9 @@ def _improbable(rows: Rows, distinct: Rows) -> Bools:
         if not len(open_rows := np.flatnonzero(logs >= limit)):
             break
         features = np.arange(start, min(start + 16, width))
-        for own, ordered in zip(
-            rows.take(open_rows).columns(features).T, np.sort(some.columns(features).T), strict=True
-        ):
-            shares = (ordered.searchsorted(own, "right") - ordered.searchsorted(own)) / len(some)
-            logs[open_rows] += np.log(np.maximum(shares, 1 / len(distinct)))
+        columns = zip(rows.take(open_rows).by_column(features), some.sorted_columns(features), strict=True)
+        equal = np.array([ordered.searchsorted(own, "right") - ordered.searchsorted(own) for own, ordered in columns])
+        logs[open_rows] += np.log(np.maximum(equal / len(some), 1 / len(distinct))).sum(axis=0)
     return np.asarray(logs < limit)
 
 
@@ -126,14 +126,16 @@ def _near_copies(sample: Sample, keys: Array) -> Ints | None:
         return None
     random = np.random.default_rng(0)
     points = _projected(sample.rows, random)
-    radius = max((_clump_radius(points[rows], keys[rows], random) for rows in largest_classes(sample)), default=0.0)
+    radius = max(
+        (_clump_radius(points.take(rows, axis=0), keys[rows], random) for rows in largest_classes(sample)), default=0.0
+    )
     if not radius:
         return None
     # Clumps are far smaller than the space around them, so rows in one cell of any of several grids are in one clump.
     links = [keys]
     for _ in range(_GRIDS):
-        cells = np.floor(points / (_GAP * radius / _DIMENSIONS**0.5) + random.random(_DIMENSIONS)).astype(np.int64)
-        links.append(cells @ random.integers(2**62, size=_DIMENSIONS))
+        cells = np.floor(points / (_GAP * radius / DIRECTIONS**0.5) + random.random(DIRECTIONS)).astype(np.int64)
+        links.append(cells @ random.integers(2**62, size=DIRECTIONS))
     firsts = np.concatenate([first[same] for _, first, same in (np.unique(link, True, True) for link in links)])
     edges = (np.tile(np.arange(len(sample)), len(links)), firsts)
     return np.asarray(
@@ -155,31 +157,24 @@ def _projected(rows: Rows, random: np.random.Generator) -> Floats:
     centre, spread = some.mean(axis=0), some.std(axis=0)
     # A constant column must not count once a little noise has been added to it.
     varies = spread > 1e-5 * np.abs(centre) + 0.01 * np.median(spread * ~rows.categorical) + 1e-30
-    scales = varies / np.where(varies, spread, 1) / np.sqrt(max(1, varies.sum()) * _DIMENSIONS)
-    directions = random.normal(size=(len(spread), _DIMENSIONS)) * scales[:, None]
-    points = np.empty((len(rows), _DIMENSIONS))
-    for block in cut_evenly(len(rows), max(64, 2**16 // len(spread))):
-        values = rows.matrix[block if rows.positions is None else rows.positions[block]]
-        with np.errstate(all="ignore"):
-            points[block] = small_product(values, directions)
-        if not np.isfinite(points[block]).all():
-            points[block] = small_product(np.where(np.abs(values) < 1e30, values, centre + 3 * spread), directions)
-    points -= centre @ directions
-    return points.clip(-1e3, 1e3, out=points)
+    scales = varies / np.where(varies, spread, 1) / np.sqrt(max(1, varies.sum()) * DIRECTIONS)
+    directions = random.normal(size=(len(spread), DIRECTIONS)) * scales[:, None]
+    points = np.empty((len(rows), DIRECTIONS))
+    for block in cut_evenly(len(rows), max(64, 2**20 // len(spread))):
+        project_rows(rows.take(block).cells(), centre, centre + 3 * spread, directions, points[block])
+    return points
 
 
 def _clump_radius(points: Floats, keys: Array, random: np.random.Generator) -> float:
     """A radius at which probes have close, unequal neighbours and then none for a long way; or 0."""
-    probes, squares = random.integers(len(points), size=_PROBES), np.einsum("ij,ij->i", points, points)
-    limits = np.sort(np.square([*_RADII, *np.multiply(_RADII, _GAP)]))
-    within = np.zeros((_PROBES, len(limits) + 1), np.int64)
-    for block in cut_evenly(len(points), 2**13):
-        distances = small_product(points[block], -2 * points[probes].T)
-        distances += squares[block, None]
-        close, places = np.divmod(np.flatnonzero(distances < limits[-1] - squares[probes]), _PROBES)
-        steps = limits.searchsorted(distances[close, places] + squares[probes][places], "right")
-        np.add.at(within, (places, steps), (keys[block][close] != keys[probes][places]).astype(np.int64))
-    within = within.cumsum(axis=1)
+    probes, limits = (
+        random.integers(len(points), size=_PROBES),
+        np.sort(np.square([*_RADII, *np.multiply(_RADII, _GAP)])),
+    )
+    within = np.zeros((_PROBES, len(limits)), np.int64)
+    count_near(
+        points, keys, as_probes(points[probes]), keys[probes], np.ones(DIRECTIONS), limits, np.empty(WIDTH), within
+    )
     inside, around = (within[:, limits.searchsorted(np.square(np.multiply(_RADII, each)))] for each in (1, _GAP))
     # A class that is a few tight clusters is no set of copies.
     clumped = ((inside > 0) & (around == inside) & (inside < len(points) / 8)).sum(axis=0)

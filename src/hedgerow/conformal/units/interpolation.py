@@ -6,8 +6,9 @@ import scipy
 from hedgerow.conformal.units.copies import largest_classes
 from hedgerow.core.errors import HedgerowError
 from hedgerow.core.rows import Rows, Sample
-from hedgerow.core.threads import small_product
-from hedgerow.core.types import Array, Floats
+from hedgerow.core.types import Array, Floats, Ints
+from hedgerow.kernels.probes import as_probes, find_nearest
+from hedgerow.kernels.vectors import WIDTH
 
 _PROBES, _FIRST_PROBES, _NEIGHBOURS, _MOST_COLUMNS, _MOST_ROWS = 80, 12, 32, 32, 20_000
 
@@ -72,41 +73,52 @@ def _appended(sample: Sample) -> tuple[int, float, str] | None:
 
 def _continuous(rows: Rows) -> Floats:
     """The features with many values that are not whole. Of many, the widest: those decide which rows SMOTE joins."""
-    some = np.sort(rows.spaced(128).values(), axis=0)
-    some = np.nan_to_num(some.clip(-1e30, 1e30))
-    fractions = ((np.diff(some, axis=0) > 0) & (some[1:] != np.rint(some[1:]))).sum(axis=0)
+    some = rows.spaced(128).sorted_columns()
+    fractions = ((some[:, 1:] > some[:, :-1]) & (some != np.rint(some))[:, 1:]).sum(axis=1)
     features = np.flatnonzero((fractions >= 5) & ~rows.categorical)
     if len(features) < 3:
         return np.empty((0, 0))
-    points = rows.columns(np.sort(features[np.argsort(-some[:, features].std(axis=0))[:_MOST_COLUMNS]]))
-    return np.asarray(points[(np.abs(points) < 1e30).all(axis=1)], np.float64)
+    spreads = np.nan_to_num(some[features].clip(-1e30, 1e30)).std(axis=1)
+    points = rows.by_column(np.sort(features[np.argsort(-spreads)[:_MOST_COLUMNS]]))
+    return np.ascontiguousarray(points.compress((np.abs(points) < 1e30).all(axis=0), axis=1).T)
 
 
 def _share_between(points: Floats, probes: int, random: np.random.Generator) -> float:
     """The share of some random rows that have two neighbours in exactly opposite directions."""
     if len(points) < 16:
         return 0.0
-    raw = points - points[0]
-    scaled = raw / np.maximum(raw[:: 1 + len(raw) // 512].std(axis=0), 1e-30)
-    chosen, count = random.permutation(len(points))[:probes], min(_NEIGHBOURS, len(points) - 1)
+    scales = 1 / np.maximum((points[:: 1 + len(points) // 512] - points[0]).std(axis=0), 1e-30)
+    chosen = points[random.permutation(len(points))[:probes]]
     # The rows may have been made before or after the columns were scaled.
-    distances = (
-        np.einsum("ij,ij->i", space, space) + small_product(space, -2 * space[chosen].T).T for space in (raw, scaled)
-    )
-    nearest = [np.argpartition(each, count, axis=1)[:, : count + 1] for each in distances]
-    steps = scaled[np.hstack(nearest)] - scaled[chosen, None]
-    lengths = np.sqrt((steps**2).sum(axis=2, keepdims=True))
-    directions = steps / np.maximum(lengths, 1e-30)
-    # Rounded values lie on a grid, on which short steps line up by chance.
-    gaps = np.diff(np.sort(scaled[:: 1 + len(raw) // 1024], axis=0), axis=0)
-    grid = gaps.min(axis=0, where=gaps > 1e-9, initial=1)
-    directions *= ((np.abs(directions) > 0.02) & (np.abs(steps) > 12 * grid)).sum(axis=2, keepdims=True) >= 3
+    nearest = np.hstack([_nearest(points, chosen, each) for each in (np.ones_like(scales), scales)])
+    steps = (points.take(nearest, axis=0) - chosen[:, None]) * scales
+    directions = steps / np.maximum(np.sqrt(np.einsum("pnd,pnd->pn", steps, steps)), 1e-30)[..., None]
     # Rounding in a file bends the line a little. The more columns there are, the more of that can be allowed before
     # chance lines up two neighbours.
     angle = min(0.02, 1e-7 ** (1 / (points.shape[1] - 1)))
-    opposed = (directions @ directions.transpose(0, 2, 1)).min(axis=2)
-    bends = np.sqrt(np.maximum(0, 2 + 2 * opposed.min(axis=1)))
+    if not (_straightest(directions)[0] < angle).any():
+        return 0.0
+    # Rounded values lie on a grid, on which short steps line up by chance.
+    gaps = np.diff(np.sort(points[:: 1 + len(points) // 1024], axis=0), axis=0) * scales
+    grid = gaps.min(axis=0, where=gaps > 1e-9, initial=1)
+    directions *= ((np.abs(directions) > 0.02) & (np.abs(steps) > 12 * grid)).sum(axis=2, keepdims=True) >= 3
+    bends, lines = _straightest(directions)
     # Rows along a smooth path line up too. But their lines are parallel, or more of them line up roughly than closely.
-    lines = directions[np.arange(len(chosen)), opposed.argmin(axis=1)][bends < angle]
+    lines = lines[bends < angle]
     parallel = (np.abs(lines @ lines.T) > 0.98).sum(axis=1) > max(3, len(lines) / 3)
     return max(0, int((~parallel).sum() - ((bends >= angle) & (bends < 5 * angle)).sum())) / len(chosen)
+
+
+def _nearest(points: Floats, probes: Floats, scales: Floats) -> Ints:
+    """Each probe's neighbours among the points, of which it is one."""
+    shape = len(probes), min(_NEIGHBOURS + 1, len(points))
+    nearest = np.zeros(shape, np.int64)
+    find_nearest(points, as_probes(probes), scales, np.empty((2, WIDTH)), np.full(shape, np.inf), nearest)
+    return nearest
+
+
+def _straightest(directions: Floats) -> tuple[Floats, Floats]:
+    """For each probe, the least bend between a direction and the opposite of another, and that direction."""
+    cosines = (directions @ directions.transpose(0, 2, 1).copy()).reshape(len(directions), -1)
+    probes, best = np.arange(len(directions)), cosines.argmin(axis=1)
+    return np.sqrt(np.maximum(0, 2 + 2 * cosines[probes, best])), directions[probes, best // directions.shape[1]]

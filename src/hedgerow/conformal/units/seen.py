@@ -159,6 +159,5 @@ def information(rows: Rows) -> float:
     some = rows.spaced(128)
     if rows.is_sparse:
         return float(some.values().nnz / max(1, len(some)) * np.log2(len(rows.categorical)))
-    ordered = np.sort(some.values(), axis=0)
-    values = 1 + (ordered[1:] > ordered[:-1]).sum(axis=0)
+    values = some.count_values()
     return float(np.where(values > len(some) / 4, 20, np.log2(values)).sum())

@@ -12,6 +12,7 @@ from hedgerow.core.rows import Rows
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.kernels.binning import MAX_EDGES, bin_dense, bin_entries, choose_edges, find_levels
+from hedgerow.kernels.columns import LINE
 
 # How far beyond the anchors, in ranges, there are bins for the other rows.
 _TAILS = 2.0 ** np.array([-20, -6, -5, -4, -3, -2, -1, 0, 1, 2, 4, 6])
@@ -63,7 +64,7 @@ class Binning(Part):
             bins[: len(self.columns)] = self.zero_bins[:, None]
             bins[entries.col, entries.row] ^= entries.data
             return bins, levels
-        cells, held, below = rows.cells(), np.empty((8, 128)), np.empty(128, np.uint64)
+        cells, held, below = rows.cells(), np.empty((LINE, 128)), np.empty(128, np.uint64)
         bin_dense(cells, self.columns, self.edges, self.edge_starts, held, below, bins)
         if len(levels):
             find_levels(cells, self.category_columns, self.codes, self.code_starts, held, below, levels)
@@ -113,9 +114,7 @@ def repeated_values(column: Floats) -> Floats:
 
 
 def _dense_edges(rows: Rows, columns: Ints, tails: Floats) -> tuple[Floats, Ints]:
-    ordered = np.array(rows.columns(columns).T, np.float64, order="C")
-    ordered.sort(axis=1)
-    return _edges(ordered.ravel(), np.arange(len(columns) + 1) * len(rows), tails)
+    return _edges(rows.sorted_columns(columns).ravel(), np.arange(len(columns) + 1) * len(rows), tails)
 
 
 def _sparse_edges(values: Any, tails: Floats) -> tuple[Ints, Floats, Ints]:
