@@ -5,6 +5,7 @@ from typing import NamedTuple
 from hedgerow.kernels.bits import random_bits
 from hedgerow.kernels.compiling import kernel
 from hedgerow.kernels.types import BAG_WEIGHT, Array, unsigned
+from hedgerow.kernels.vectors import LANES, load_lanes, store
 
 
 class BagSampler(NamedTuple):
@@ -90,8 +91,7 @@ def draw_bags(
 
 @kernel
 def gather_rows(bins: Array, rows: Array, out: Array) -> None:
-    """Copy ``bins[rows]`` into the leading columns of ``out``."""
-    for i in range(unsigned(len(rows))):
-        source, target = bins[rows[i]], out[i]
-        for column in range(unsigned(len(source))):
-            target[column] = source[column]
+    """Copy ``bins[rows]`` into the leading columns of ``out``, and spoil the others. Both have a vector to spare."""
+    for i in range(len(rows)):
+        for column in range(0, bins.shape[1], LANES):
+            store(out[i], column, load_lanes(bins[rows[i]], column))

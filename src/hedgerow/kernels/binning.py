@@ -150,7 +150,7 @@ def bin_dense(
     for top in range(0, len(cells.row_starts), held.shape[1]):
         for first in range(0, len(columns), len(held)):
             count = min(held.shape[1], len(cells.row_starts) - top)
-            copy_tile(cells, top, count, columns[first : first + len(held)], held, 0)
+            copy_tile(cells, top, count, columns[first : first + len(held)], held)
             for place in range(first, min(first + len(held), len(columns))):
                 values, out = held[place - first, :count], bins[place, top:]
                 _count_below(edges[starts[place] : starts[place + 1]], values, below)

@@ -6,7 +6,7 @@ from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import Array, Cells, unsigned
 
 # The floats in a cache line.
-LINE = 8
+_LINE = 8
 
 
 @helper
@@ -15,19 +15,21 @@ def cell(cells: Cells, row: int, column: int) -> float:
 
 
 @helper
-def copy_tile(cells: Cells, top: int, count: int, columns: Array, out: Array, start: int) -> None:
-    """Copy ``count`` rows of a few columns to ``out[:, start:]``, reading each cache line once."""
-    for row in range(count):
+def copy_tile(cells: Cells, top: int, count: int, columns: Array, out: Array) -> None:
+    """Copy ``count`` rows of some columns to ``out[place, row]``, in squares that use whole cache lines."""
+    for start in range(0, count - _LINE + 1, _LINE):
         for place in range(len(columns)):
-            out[place, unsigned(start + row)] = cell(cells, unsigned(top + row), columns[place])
+            own, column = out[place, start:], columns[place]
+            for row in range(_LINE):
+                own[row] = cell(cells, unsigned(top + start + row), column)
+    for row in range(count - count % _LINE, count):
+        for place in range(len(columns)):
+            out[place, row] = cell(cells, top + row, columns[place])
 
 
 @kernel
 def copy_columns(cells: Cells, columns: Array, out: Array) -> None:
-    """Write ``out[place, row]`` for each of ``columns``."""
-    for top in range(0, out.shape[1], 128):
-        for first in range(0, len(columns), LINE):
-            copy_tile(cells, top, min(128, out.shape[1] - top), columns[first : first + LINE], out[first:], top)
+    copy_tile(cells, 0, out.shape[1], columns, out)
 
 
 @kernel

@@ -55,7 +55,7 @@ Cut = tuple[int, int, int, int]
 
 # Up to this many rows, comparing each with every other costs less than histograms do. It must not exceed 32.
 _FEW_ROWS = 24
-_MANY_ROWS = 256
+_COMPARED_ROWS, _MANY_ROWS = 64, 128
 _load_set, _load_sets = loader(WIDTH), loader(2 * WIDTH)
 _load_eight = loader(8)
 # For each set of eight rows that go right: the others in order, and then those backwards.
@@ -113,13 +113,15 @@ def _fill_class_sums(
     bins: Array, rows: Array, words: Array, columns: Array, classes: int, slots: Array, occupied: Array, sums: Array
 ) -> None:
     """The same with a sum for each class, and just a mark in the plain histograms."""
-    spare, copy = 1024 * classes * (len(rows) >= _MANY_ROWS * classes), 0
+    count, spare, copy = len(columns), 1024 * classes * (len(rows) >= _MANY_ROWS * classes), 0
+    four = columns[0], columns[min(1, count - 1)], columns[min(2, count - 1)], columns[count - 1]
     for i in range(unsigned(len(rows))):
-        row, slot, weight, copy = bins[rows[i]], slots[unsigned(words[i] >> 32)], words[i] & LOW, copy ^ spare
-        for place in range(min(4, len(columns))):
-            at = 256 * place + row[columns[place]]
-            occupied[unsigned(at)] = 1
-            sums[unsigned(at * classes + slot + copy)] += weight
+        row, weight, copy = bins[rows[i]], words[i] & LOW, copy ^ spare
+        values, own = (row[four[0]], row[four[1]], row[four[2]], row[four[3]]), copy + slots[unsigned(words[i] >> 32)]
+        for place in range(4):
+            if place < count:
+                occupied[unsigned(256 * place + values[place])] = 1
+                sums[unsigned((256 * place + values[place]) * classes + own)] += weight
     if spare:
         _add_spare(sums, 256 * classes * len(columns), spare)
 
@@ -155,16 +157,48 @@ def _best_packed(running: Array, first: int, last: int, carried: int, total: int
     best = (cuts & 0) - 1
     for at in range(first, last, 8):
         left = _load_eight(running, at) + carried
-        g_left, h_left = _unpacked(left, damping)
-        g_right, h_right = _unpacked(total - left, damping)
-        gains = float_bits((g_left * g_left * h_right + g_right * g_right * h_left) / (h_left * h_right))
-        best, cuts = where(last > cuts, higher(best, (gains & ~255) + cuts), best), cuts + 8
+        ranks = _ranks(floor_shift(left, 32), left & LOW, total, damping, cuts)
+        best, cuts = where(last > cuts, higher(best, ranks), best), cuts + 8
     return int(largest(best))
 
 
 @helper
-def _unpacked(words: Any, damping: float) -> Any:
-    return as_type(floor_shift(words, 32), np.float64), as_type(words & LOW, np.float64) + damping
+def _ranks(g: Any, h: Any, total: int, damping: float, cuts: Any) -> Any:
+    """The ``_rank`` of each of a vector of cuts, from the sums on either one of their sides."""
+    g_other, h_other = as_type((total >> 32) - g, np.float64), as_type((total & LOW) - h, np.float64) + damping
+    g_own, h_own = as_type(g, np.float64), as_type(h, np.float64) + damping
+    return (float_bits((g_own * g_own * h_other + g_other * g_other * h_own) / (h_own * h_other)) & ~255) + cuts
+
+
+@helper
+def _compared_cut(bins: Array, column: int, rows: Array, words: Array, total: int, rules: Rules) -> Cut:
+    """``_histogram_cut`` for two classes or for values, where a vector holds all the cuts: for few rows, or few bins.
+
+    In place of the bins on either side, it gives one that parts them, and -1.
+    """
+    cuts, parts, best, gaps = counting_from(0), words.view(np.int32), (-1, 0, 0, 0), 0
+    if len(rows) <= WIDTH:
+        for i in range(len(rows)):
+            cuts = where(counting_from(-i) > -1, filled(bins[rows[i], column]), cuts)
+        if bits_of(cuts == bins[rows[0], column]) == 2**WIDTH - 1:
+            return best
+    for shift in range(2):
+        g = h = count = filled(0)
+        for i in range(unsigned(len(rows))):
+            value = bins[rows[i], column]
+            right, gaps = filled(value + shift & 255) > cuts + shift, gaps | value + 1 >> 8
+            g, h = (
+                where(right, g + parts[unsigned(2) * i + unsigned(1)], g),
+                where(right, h + parts[unsigned(2) * i], h),
+            )
+            count = where(right, count + 1, count)
+        ranks = _ranks(g, h, total, rules.damping, as_type(cuts, np.int64))
+        found = largest(where(rules.min_rows > lower(count, len(rows) - count), -1, ranks))
+        if not shift or found >> 8 > best[0]:
+            best = (found >> 8, shift + gaps - 1, found & 255, -1)
+        if not gaps:
+            break
+    return best
 
 
 @helper
@@ -280,22 +314,46 @@ def _best_split(
             other = unsigned(i + (_random(work.state) * (len(columns) - i) >> 32))
             columns[unsigned(i)], columns[other] = columns[other], columns[unsigned(i)]
         drawn = columns[tried : tried + count]
+        compared = classes <= 2 and len(rows) <= _COMPARED_ROWS
+        for place in range(count * (compared and len(rows) > WIDTH)):
+            compared &= 0 < spans[drawn[place], 1] < spans[drawn[place], 0] + WIDTH
         if classes > 2:
             _fill_class_sums(bins, rows, words, drawn, classes, work.class_slots, work.histograms, work.class_sums)
-        else:
+        elif not compared:
             _fill_histograms(bins, rows, words, drawn, work.histograms)
+        top = -4
         for place in range(count):
-            own = spans[drawn[place]]
-            found = _histogram_cut(
-                bins[:, drawn[place]], own[1] - own[0], rows, place, total, classes, best[0], rules, work
-            )
-            if found[0] > best[0] and (tried < rules.tries or best_column < 0):
-                best, best_column = found, signed(drawn[place])
+            column = signed(drawn[place])
+            if compared:
+                found = _compared_cut(bins, column, rows, words, total, rules)
+            else:
+                size = spans[column, 1] - spans[column, 0]
+                found = _histogram_cut(bins[:, column], size, rows, place, total, classes, best[0], rules, work)
+            # With no branch on the result, the processor need not wait for it to start on the next column.
+            work.cuts[place, 0], work.cuts[place, 1], work.cuts[place, 2], work.cuts[place, 3] = found
+            top = max(top, (found[0] if tried < rules.tries else min(found[0], 0)) << 2 | 3 - place)
+        place = 3 - (top & 3)
+        if top >> 2 > best[0]:
+            own = work.cuts[place]
+            best, best_column = (own[0], own[1], own[2], own[3]), signed(drawn[place])
         tried += count
     if best_column < 0:
         return -1, 0, 0
     _, shift, low, high = best
+    if high < 0:
+        low, high, _ = _around(bins[:, best_column], rows, low)
     return best_column, shift, _bin_between(edges[spans[best_column, 0] : spans[best_column, 1]], low, high)
+
+
+@helper
+def _around(values: Array, rows: Array, cut: int) -> tuple[int, int, bool]:
+    """The rows' bins on either side of a cut, and whether any is a gap."""
+    low, high, top = 0, MISSING, 0
+    for i in range(unsigned(len(rows))):
+        value = signed(values[rows[i]])
+        right = cut - value >> 63
+        low, high, top = max(low, value & ~right), min(high, value | ~right & MISSING), max(top, value)
+    return low, high, top == MISSING
 
 
 @helper
@@ -355,7 +413,7 @@ def _random_split(
     Columns come in sets of sixteen, of which two are cut at once. The draw is from only as many random sets as it
     needs. If none of the columns drawn can split the node, a random one that can is taken.
     """
-    width, best, chosen = bins.shape[1], -1, (-1, 0, 0)
+    width, best, chosen = len(work.columns), -1, (-1, 0, 0)
     sets = (width + WIDTH - 1) // WIDTH
     needed = min(sets, (5 * rules.tries // 4 + WIDTH - 1) // WIDTH)
     among, starts, seeds = min(width, needed * width // sets + 1), work.sets[0], work.sets[1]
@@ -417,7 +475,7 @@ def _small_split(
     bins: Array, edges: Array, spans: Array, rows: Array, words: Array, total: int, work: Work
 ) -> tuple[int, int, int]:
     """``_best_split`` among all columns, for a few rows. Most nodes of a full regression tree are such."""
-    width, best, column, place = bins.shape[1], -1, -1, 0
+    width, best, column, place = len(work.columns), -1, -1, 0
     for start in range(0, width, WIDTH):
         ranks, top, inside = _rank_cuts(bins, rows, words, total, start, 0), filled(0), counting_from(start - width)
         for i in range(unsigned(len(rows))):
@@ -432,10 +490,7 @@ def _small_split(
             best, column, place = found, start + (found & WIDTH - 1), signed(work.lanes[0, found & WIDTH - 1])
     if column < 0:
         return -1, 0, 0
-    low, high, gaps = signed(bins[rows[place & 31], column]), MISSING, 0
-    for i in range(unsigned(len(rows))):
-        value = signed(bins[rows[i], column])
-        high, gaps = min(high, value if value > low else MISSING), gaps | (value == MISSING)
+    low, high, gaps = _around(bins[:, column], rows, signed(bins[rows[place & 31], column]))
     return column, (place >> 5 & 1) if gaps else -1, _bin_between(edges[spans[column, 0] : spans[column, 1]], low, high)
 
 
@@ -555,7 +610,7 @@ def grow_trees(
     the words need hold only weights. Without, Numba leaves out the code for them.
     """
     half, stack, totals, used = len(work.rows) // 2, work.stack, work.stack_totals, 0
-    plain = rules.tries == bins.shape[1] and rules.min_rows == 1 and not rules.damping and bins.strides[1] == 1
+    plain = rules.tries == len(work.columns) and rules.min_rows == 1 and not rules.damping and bins.strides[1] == 1
     few_rows = _FEW_ROWS if plain else 0
     for bag in range(len(seeds)):
         offset, total = bags.starts[bag], 0

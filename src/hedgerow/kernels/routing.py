@@ -13,7 +13,7 @@ from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import COLUMN_AT, COLUMN_MASK, SHIFT_AT, STEP_AT, Array, signed, unsigned
 from hedgerow.kernels.vectors import LANES, as_type, bits_of, load_lanes, load_two, look_up, store, where
 
-_SWEPT_ROWS, _WAITING, _STEPS = 4096, 512, 4
+_SWEPT_ROWS, _WAITING, _STEPS = 4096, 512, 6
 # A sweep costs about as much as a step for each vector of rows, and this many more.
 _SWEEP_STEPS = 12
 
@@ -152,5 +152,8 @@ def add_leaves(leaves: Array, leaf_rows: Array, values: Array, tree_groups: Arra
         else:
             for row in range(unsigned(len(reached))):
                 source = leaf_rows[reached[row]]
+                if source < values.shape[1]:  # A pure leaf: see ``share_leaves``.
+                    out[row, source] += values[source, source]
+                    continue
                 for label in range(unsigned(values.shape[1])):
                     out[row, label] += values[source, label]

@@ -46,6 +46,7 @@ class Work(NamedTuple):
     present: Array
     running: Array
     row_counts: Array
+    cuts: Array
     sets: Array
     lanes: Array
     class_slots: Array
@@ -67,6 +68,7 @@ def make_work(rows: int, columns: int, classes: int) -> Work:
         present=np.empty(256, np.int64),
         running=np.zeros(256 + 8, np.int64),
         row_counts=np.empty(256, np.int64),
+        cuts=np.empty((4, 4), np.int64),
         sets=np.empty((2, columns), np.int64),
         lanes=aligned((2, 2 * WIDTH), np.int32),
         class_slots=np.empty(classes, np.int64),

@@ -12,7 +12,7 @@ from hedgerow.core.rows import Rows
 from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.kernels.binning import MAX_EDGES, bin_dense, bin_entries, choose_edges, find_levels
-from hedgerow.kernels.columns import LINE
+from hedgerow.kernels.vectors import LANES
 
 # How far beyond the anchors, in ranges, there are bins for the other rows.
 _TAILS = 2.0 ** np.array([-20, -6, -5, -4, -3, -2, -1, 0, 1, 2, 4, 6])
@@ -64,18 +64,22 @@ class Binning(Part):
             bins[: len(self.columns)] = self.zero_bins[:, None]
             bins[entries.col, entries.row] ^= entries.data
             return bins, levels
-        cells, held, below = rows.cells(), np.empty((LINE, 128)), np.empty(128, np.uint64)
+        cells, held, below = rows.cells(), np.empty((64, 72)), np.empty(72, np.uint64)
         bin_dense(cells, self.columns, self.edges, self.edge_starts, held, below, bins)
         if len(levels):
             find_levels(cells, self.category_columns, self.codes, self.code_starts, held, below, levels)
         return bins, levels
 
     def all_bins(self, rows: Rows, threads: int) -> tuple[Any, Array]:
-        """The same for any number of rows, with the bins as (rows, columns). Sparse rows stay sparse."""
+        """The same for any number of rows, with the bins as (rows, columns). Sparse rows stay sparse.
+
+        A vector that starts inside the bins may read past their end.
+        """
         levels = np.empty((len(self.category_columns), len(rows)), np.uint32)
         if rows.is_sparse:
             return self.sparse_bins(rows.values()), levels
-        bins = np.empty((len(rows), len(self.columns)), np.uint8)
+        size = len(rows) * len(self.columns)
+        bins = np.empty(size + LANES, np.uint8)[:size].reshape(len(rows), len(self.columns))
 
         def fill(block: slice) -> None:
             bins[block].T[:], levels[:, block] = self.bins(rows.take(block))

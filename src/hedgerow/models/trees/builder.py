@@ -22,7 +22,7 @@ from hedgerow.models.trees.targets import Transform, bands, unit_of
 from hedgerow.models.trees.words import Text
 
 _SPARSE_WINDOW = 2048
-_BATCH_BYTES = 2**21
+_BATCH_BYTES = 2**22
 
 
 class Batch(NamedTuple):
@@ -86,7 +86,8 @@ class _BagBatch:
         self.size = len(self.bags.rows)
         self.targets = None if builder.targets is None else builder.targets[self.bags.rows]
         self.transforms, self.bent = self._transform()
-        shape = (self.size, builder.width)
+        # Rows that lie a round number of bytes apart would all compete for the same few places in the cache.
+        shape = (self.size, builder.width + 64 * (builder.width % 256 == 0 and not builder.recipe.obliques))
         self.bins = builder.scratch.array("bins", shape, np.uint8)
         if builder.by_column:
             self.bins = self.bins.reshape(shape[::-1]).T

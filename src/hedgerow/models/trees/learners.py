@@ -49,7 +49,7 @@ class BaggedLearner(Learner):
         columns = builder.bins.shape[1] + recipe.bags * (builder.width - builder.numeric)
         require(columns <= COLUMN_MASK, f"{recipe.bags} trees are too many for this many category columns")
         # Several batches for each thread, so that they finish together.
-        most = min(builder.most_bags, recipe.bags if threads == 1 else -(-recipe.bags // (4 * threads)))
+        most = min(builder.most_bags, recipe.bags if threads == 1 else -(-recipe.bags // (2 * threads)))
         batches = run_each(builder.grow, cut_evenly(recipe.bags, most), threads, "Growing trees")
         voters = [part for batch in batches for part in batch.voters]
         boosted = [part for batch in batches for part in batch.boosted]

@@ -13,7 +13,7 @@ from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.kernels.bagging import Bags
 from hedgerow.kernels.effects import count_turns
 from hedgerow.kernels.growing import grow_trees
-from hedgerow.kernels.vectors import WIDTH
+from hedgerow.kernels.vectors import LANES
 from hedgerow.kernels.workspace import Rules, Work
 from hedgerow.models.trees.objectives import Objective
 from hedgerow.models.trees.recipe import Members
@@ -27,8 +27,8 @@ class Scratch(threading.local):
     def array(self, name: str, shape: tuple[int, ...], dtype: type) -> Array:
         """A vector that starts inside this array may read past its end."""
         size, kept = math.prod(shape), vars(self)
-        if name not in kept or len(kept[name]) < size + WIDTH:
-            kept[name] = np.empty(size + size // 8 + WIDTH, dtype)
+        if name not in kept or len(kept[name]) < size + LANES:
+            kept[name] = np.empty(size + size // 8 + LANES, dtype)
         return np.asarray(kept[name][:size].reshape(shape))
 
 
@@ -59,7 +59,7 @@ class Grower:
 
     def grow(self, members: Members, objective: Objective, count: int = 1) -> list[Round]:
         """``count`` rounds of trees that are independent of each other, so that one packing serves them all."""
-        size, width = self.bins.shape
+        size, width = len(self.bins), len(self.work.columns)
         array, most = self.scratch.array, 2 * size + len(self.numbers)
         words, order = array("words", (size,), np.int64), array("order", (size,), np.uint32)
         room, spans = array("nodes", (most,), np.uint64), array("spans", (most, 2), np.int32)
