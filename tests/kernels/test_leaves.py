@@ -40,7 +40,7 @@ def test_boosting_takes_a_newton_step_on_the_log_loss(classes):
     assert words >> 32 == pytest.approx(slopes[:, 1], abs=1.1)
     assert words & 0xFFFFFFFF == pytest.approx(curvatures[:, 1], abs=1.1)
 
-    step_leaves(NODES, SPANS, order, bags, chances, 0.5, 900.0, np.empty((2, classes)), margins, leaf_rows, values)
+    step_leaves(NODES, SPANS, order, bags, chances, 0.5, 900.0, np.empty(classes), margins, leaf_rows, values)
     for leaf, rows in enumerate(np.split(order, [15])):
         step = 0.5 * (classes - 1) / classes * slopes[rows].sum(axis=0) / (curvatures[rows].sum(axis=0) + 900)
         assert values[leaf] == pytest.approx(step * LOG_ODDS, abs=0.6)

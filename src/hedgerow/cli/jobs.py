@@ -20,6 +20,7 @@ from hedgerow.conformal.pvalues import Alpha
 from hedgerow.core.errors import HedgerowError, collected_notes, require, rows_from
 from hedgerow.core.progress import track
 from hedgerow.core.rows import Rows
+from hedgerow.core.threads import Result, count_threads, overlapped
 from hedgerow.core.types import Array, Ints
 from hedgerow.encoding.containers import Table, view
 from hedgerow.encoding.names import find_column, kept_names, split_columns
@@ -100,7 +101,7 @@ class Job:
 
     def stream(self, results: Callable[[Table, Rows], Mapping[str, Any]], keep: Sequence[str] | None) -> None:
         """Write the kept columns and the ``results`` of each batch, in order."""
-        frames = (_beside_kept(batch, keep or (), results(view(batch), rows)) for batch, rows in self.batches())
+        frames = self._each(lambda batch, rows: _beside_kept(batch, keep or (), results(view(batch), rows)))
         write_batches(frames, self.output)
 
     def score(
@@ -108,13 +109,14 @@ class Job:
     ) -> Scored:
         """Score the whole table. Only the results and the columns in ``keep`` are held in memory; None holds all."""
         as_classifier(self.model)
-        parts, kept, why = [], [], []
-        for batch, rows in self.batches():
+
+        def score_batch(batch: pl.DataFrame, rows: Rows) -> Scored:
             require(batch.height, f"There are no rows in {source_name(self.data)}.")
-            kept.append(batch if keep is None else _beside_kept(batch, keep, {}))
-            prediction = self.model.assess_rows(rows)
-            parts.append(self.model.with_novelty(prediction, rows) if with_novelty else prediction)
-            why.append(_as_frame(reason_columns(self.model, batch, rows, reasons, wanted) if reasons else {}))
+            kept, prediction = batch if keep is None else _beside_kept(batch, keep, {}), self.model.assess_rows(rows)
+            why = _as_frame(reason_columns(self.model, batch, rows, reasons, wanted) if reasons else {})
+            return Scored(self.model.with_novelty(prediction, rows) if with_novelty else prediction, kept, why)
+
+        parts, kept, why = zip(*self._each(score_batch), strict=True)
         return Scored(Prediction.joined(parts), pl.concat(kept), pl.concat(why))
 
     def test(self, target: str | None, alphas: Sequence[Alpha | None]) -> Tested:
@@ -183,6 +185,10 @@ class Job:
         name = named or self.model.metadata.get("target", "")
         require(name, "The model does not record its target column: name it with --target.")
         return name
+
+    def _each(self, work: Callable[[pl.DataFrame, Rows], Result]) -> Iterator[Result]:
+        """``work`` on each batch, while the next is read and the last is written."""
+        return overlapped(lambda both: work(*both), self.batches(), count_threads(self.model.n_jobs))
 
     def _frames(self) -> Iterator[pl.DataFrame]:
         """The table's batches. The feed is judged after the last, which is before any output is let out."""

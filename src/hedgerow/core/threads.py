@@ -2,8 +2,11 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from numbers import Integral
 from typing import TypeVar
 
@@ -17,6 +20,8 @@ Result = TypeVar("Result")
 
 # Rows handed to a thread at a time: enough to keep a large tree in cache, few enough to stop soon on Ctrl-C.
 BLOCK = 16_384
+
+_QUICK_SECONDS, _MOST_AHEAD = 0.5, 2
 
 _CORES = cpu_count()
 _executors: dict[tuple[int, int], ThreadPoolExecutor] = {}
@@ -52,6 +57,32 @@ def run_each(
     finally:
         for future in futures:
             future.cancel()
+
+
+def overlapped(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """``map(work, items)``, with the work done on another thread while this one fetches an item or uses a result.
+
+    Slow work gains little from that, and stays here, where Ctrl-C stops it at once.
+    """
+    items = iter(items)
+    for item in items:
+        started = time.monotonic()
+        result = work(item)
+        quick = time.monotonic() - started < _QUICK_SECONDS
+        yield result
+        if quick and threads > 1:
+            break
+    waiting: deque[Future[Result]] = deque()
+    executor = ThreadPoolExecutor(1, "hedgerow")
+    try:
+        for item in items:
+            waiting.append(executor.submit(copy_context().run, work, item))
+            if len(waiting) > _MOST_AHEAD:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        executor.shutdown(cancel_futures=True)
 
 
 def cut_evenly(count: int, most: int, threads: int = 1, least: int = 256) -> list[slice]:

@@ -88,12 +88,11 @@ def _plain_numbers(series: "pl.Series") -> tuple[Floats, Floats]:
 
 
 def _read_as_thousands(series: "pl.Series", mark: str, as_decimal: Floats, as_thousands: Floats) -> None:
-    marked = series.str.contains(mark, literal=True).fill_null(False).to_numpy()
-    as_thousands[marked] = np.nan
-    sizes = np.abs(as_decimal)
-    candidates = np.flatnonzero(marked & (sizes >= 1) & (sizes < 1000))
+    marked = series.cast(bytes).bin.contains(mark.encode()).fill_null(False).to_numpy()
+    np.putmask(as_thousands, marked, np.nan)
     # Arithmetic rules out most cells, and is far quicker than the pattern.
-    candidates = candidates[np.abs(np.round(sizes[candidates], 3) - sizes[candidates]) < 1e-9]
+    sizes = np.fmin(np.abs(as_decimal), 1000) * 1000
+    candidates = np.flatnonzero(marked & (sizes >= 1000) & (sizes < 1e6) & (np.abs(np.rint(sizes) - sizes) < 1e-6))
     if len(candidates):
         grouped = series.gather(candidates).str.contains(rf"^[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
         rows = candidates[grouped.to_numpy()]

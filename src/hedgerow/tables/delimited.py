@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 from charset_normalizer import from_bytes
 
@@ -135,17 +136,18 @@ class _Blocks:
             gap = rf"\x{ord(separator):02x}"
             if not pl.Series([block]).str.contains(rf'^(?:(?:{_QUOTED}|[^"\n{gap}]*)[\n{gap}])*$').item():
                 return None
+        codes = np.frombuffer(data := block.encode(), np.uint8)
         try:
-            body = pl.read_csv(block.encode(), has_header=False, separator=separator, schema=self._schema)
+            body = pl.read_csv(data, has_header=False, separator=separator, schema=self._schema)
         except pl.exceptions.PolarsError:
             return None
         # polars refuses long rows, so a shortfall of separators is the only sign of a short one.
-        between_fields = block.count(separator)
+        between_fields = np.count_nonzero(codes == ord(separator))
         if has_quotes:
             between_fields -= sum(body.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
         if between_fields != body.height * (body.width - 1):
             return None
-        self._lines_read += block.count("\n")
+        self._lines_read += int(np.count_nonzero(codes == ord("\n")))
         if self._dialect.spaced:
             body = body.select(pl.all().str.strip_chars_start(" "))
         return _empty_as_null(body) if has_quotes or self._dialect.spaced else body

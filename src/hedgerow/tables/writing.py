@@ -1,6 +1,7 @@
 """Write batches of rows as CSV, TSV, Parquet or xlsx: in order, and whole or not at all."""
 
 import gzip
+import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -60,7 +61,8 @@ def _write_delimited(batches: Iterable[pl.DataFrame], file: Any, separator: str)
         rows = [flatten(batch)] if number else [pl.DataFrame([batch.columns], orient="row"), flatten(batch)]
         for part in rows:
             # Through Python's file, whose errors say what went wrong.
-            file.write(defuse_formulas(part).write_csv(include_header=False, separator=separator).encode())
+            defuse_formulas(part).write_csv(text := io.BytesIO(), include_header=False, separator=separator)
+            file.write(text.getbuffer())
     file.flush()
 
 
