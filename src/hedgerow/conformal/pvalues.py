@@ -104,5 +104,7 @@ def confidence_and_credibility(p: Floats) -> tuple[Floats, Floats]:
 
 def class_alphas(alpha: Alpha, classes: Array, default: Alpha = 0.05) -> Floats:
     """Each class's error level. A class that ``alpha`` does not name keeps its ``default``."""
+    if isinstance(alpha, float):
+        return np.array([check_level(alpha)] * len(classes))
     require(not isinstance(alpha, list | tuple | np.ndarray), f"alpha={alpha!r}: give one number, or {{label: number}}")
     return np.array([check_level(level) for level in per_class(alpha, classes, per_class(default, classes, 0.05))])

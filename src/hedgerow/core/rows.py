@@ -136,12 +136,8 @@ class Rows:
 
     @property
     def _kernels_read_it(self) -> bool:
-        return (
-            not self.is_sparse
-            and self.matrix.dtype == np.float64
-            and self.matrix.flags.forc
-            and self.matrix.flags.aligned
-        )
+        matrix = self.matrix
+        return isinstance(matrix, np.ndarray) and matrix.dtype == float and matrix.flags.forc and matrix.flags.aligned
 
     def column(self, feature: int | np.integer[Any]) -> Floats:
         return self.columns(np.array([feature]))[:, 0].astype(np.float64)

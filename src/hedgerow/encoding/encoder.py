@@ -22,6 +22,7 @@ from hedgerow.encoding.values import Cells, cells_at, distinct
 _CELL_READERS: dict[str, Callable[[Any], Any]] = {**READERS, BOOLEAN: boolean_value, CATEGORY: category_code}
 _CACHED_READERS = {kind: lru_cache(maxsize=4096)(read) for kind, read in _CELL_READERS.items()}
 _LONGEST_CACHED = 100
+_PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})
 
 
 class Encoder:
@@ -60,7 +61,7 @@ class Encoder:
         doubts = []
         for position, (column, cell) in enumerate(zip(self._columns, row, strict=True)):
             kind, cell_type = column.kind, type(cell)
-            if kind == NUMBER and (cell_type is float or cell_type is int):
+            if kind == NUMBER and cell_type in _PLAIN_NUMBERS:
                 features.append(cell)
                 continue
             if kind == UNUSED:

@@ -1,12 +1,22 @@
 """Linear functions of a bag's columns: oblique columns for its trees, and a linear model to start boosting from."""
 
-from typing import Any
-
 import numpy as np
 
-from hedgerow.kernels.compiling import helper, kernel
+from hedgerow.kernels.compiling import kernel
 from hedgerow.kernels.types import LINEAR_UNIT, Array, unsigned
-from hedgerow.kernels.vectors import LANES, as_type, floor_shift, higher, load_lanes, look_up, lower, store
+from hedgerow.kernels.vectors import (
+    LANES,
+    WIDTH,
+    as_type,
+    filled,
+    floor_shift,
+    higher,
+    load,
+    load_lanes,
+    look_up,
+    lower,
+    store,
+)
 from hedgerow.kernels.workspace import LOW
 
 SCORE_UNIT = 24.0
@@ -80,17 +90,6 @@ def moments(
                 store(gram[place], start, products)
 
 
-@helper
-def _write(vector: Any, spare: Array, out: Array, start: int, step: int, count: int) -> None:
-    """Write the first ``count`` lanes, ``step`` apart."""
-    if step == 1 and count == LANES:
-        store(out, start, vector)
-    else:
-        store(spare, 0, vector)
-        for lane in range(count):
-            out[unsigned(start + lane * step)] = spare[lane]
-
-
 @kernel
 def project(
     bins: Array,
@@ -110,7 +109,8 @@ def project(
     """Write each bag's oblique columns to the flat ``bins``, from column ``first``, and its models to ``margins``.
 
     The last entry of ``linear[bag, class]`` is the intercept. A regression has one model, which also stands in for the
-    first oblique column. A vector of rows goes at once, and the last overlaps the one before it.
+    first oblique column. A vector of rows goes at once, and the last overlaps the one before it. Bins that do
+    not lie side by side pass through ``keys``.
     """
     width, obliques, rows = inputs.shape[1], terms.shape[1], margins.shape[1]
     count = min(rows, LANES)
@@ -127,18 +127,28 @@ def project(
                 store(held[place], 0, as_type(look_up(table[place], 0, found), np.int32))
             start = row * row_step + (first + bag * obliques) * column_step
             for oblique in range(obliques):
-                total = load_lanes(held[picks[oblique, 0]], 0) * factors[oblique, 0]
-                for term in range(1, TERMS):
-                    total = total + load_lanes(held[picks[oblique, term]], 0) * factors[oblique, term]
-                found = as_type(lower(higher(floor_shift(total, 8) + 127, 0), 254), np.uint8)
-                _write(found, keys[0], bins, start + oblique * column_step, row_step, count)
+                pick, factor = picks[oblique], factors[oblique]
+                a, b, c, x, y, z = held[pick[0]], held[pick[1]], held[pick[2]], factor[0], factor[1], factor[2]
+                for lane in range(0, count, WIDTH):
+                    total = load(a, lane) * x + load(b, lane) * y + load(c, lane) * z
+                    found_bins = as_type(lower(higher(floor_shift(total, 8) + 127, 0), 254), np.uint8)
+                    if whole:
+                        store(bins, start + oblique * column_step + lane, found_bins)
+                    else:
+                        store(keys[oblique], lane, found_bins)
+            for lane in range(0 if whole else count):
+                cells = bins[start + lane * row_step :]
+                for oblique in range(obliques):
+                    cells[unsigned(oblique * column_step)] = keys[oblique, lane]
             out = margins[bag, row:]
             for label in range(linear.shape[1]):
-                # Floats hold these whole numbers exactly, and multiply more quickly than 64-bit integers.
-                weights, sums = linear[bag, label], as_type(load_lanes(held, 0) & 0, np.float64)
-                for place in range(width):
-                    sums = sums + as_type(load_lanes(held[place], 0), np.float64) * weights[place]
-                store(totals, 0, sums)
+                weights = linear[bag, label]
+                for lane in range(0, count, WIDTH):
+                    # Floats hold these whole numbers exactly, and multiply more quickly than 64-bit integers.
+                    sums = as_type(filled(0), np.float64)
+                    for place in range(width):
+                        sums = sums + as_type(load(held[place], lane), np.float64) * weights[place]
+                    store(totals, lane, sums)
                 for lane in range(count):
                     out[lane, label] = (int(totals[lane]) >> 8) + weights[width]
             for lane in range(count if linear.shape[1] == 1 else 0):

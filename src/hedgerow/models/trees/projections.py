@@ -107,7 +107,7 @@ class Projections:
 
     def apply(self, bins: Array, margins: Array) -> None:
         """Fill the last columns of ``bins``, in one piece by rows or by columns, and ``margins[bag, row, class]``."""
-        shape, first = (self.inputs.shape[1], LANES), bins.shape[1] - self.width
+        shape, first = (MOST_INPUTS, LANES), bins.shape[1] - self.width
         work = np.zeros(shape, np.uint8), np.empty(shape, np.int32), np.empty(LANES)
         parts = self.inputs, self.scores, self.terms, self.slopes, self.linear
         project(bins.ravel("K"), *bins.strides, *parts, first, *work, margins)
