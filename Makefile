@@ -17,10 +17,11 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Numba's cache does not tell checked kernels from unchecked ones, so these have their own.
+# Numba's cache does not tell checked kernels from unchecked ones, so these have their own. They are compiled for a
+# processor without extensions, which tries the plain form of each vector operation.
 bounds: .venv/has-test
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.bounds_cache $(BIN)/pytest -q -p no:cacheprovider \
-		tests/kernels tests/models/test_binning.py tests/models/test_trees.py tests/modelfile
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=$(CURDIR)/.bounds_cache \
+		$(BIN)/pytest -q -p no:cacheprovider tests/kernels tests/models/test_binning.py tests/models/test_trees.py tests/modelfile
 
 # The built wheel, beside the oldest version that is declared of each dependency.
 floors: .venv/bin/uv

@@ -104,7 +104,9 @@ def tool_jobs(scale, folder):
         size = ", a tenth of the rows" if suffix == "xlsx" else ""
         yield f"write {suffix}{size}", lambda path=path, table=table: write_batches([table], path)
         yield f"read and encode {suffix}{size}", lambda path=path: model.schema_.encode(read_table(path))
-    yield "save", lambda: model.save(folder / "model")
+    yield "fit and save", lambda: ConformalForestClassifier(random_state=0).fit(X, y).save(folder / "model")
+    model.save(folder / "model")  # The first time also works out importances and novelty.
+    yield "save again", lambda: model.save(folder / "model")
     yield "load", lambda: load(folder / "model")
     yield "predict_set", lambda: model.predict_set(new)
     yield "reasons", lambda: reasons(model, new)

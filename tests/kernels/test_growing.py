@@ -16,15 +16,15 @@ def table(seed, classes, rows=120, columns=5):
     return bins.astype(np.uint8), labels, random.integers(1, 5, rows) * 1000
 
 
-def grow(bins, highs, weights, rules, seed=0, targets=None):
+def grow(bins, highs, weights, rules, seed=0, targets=None, edges=0):
     rows, columns = bins.shape
     padded = np.append(bins, np.zeros(16, np.uint8))[: bins.size].reshape(bins.shape)
     bags = Bags(np.array([0, rows]), np.empty(0, np.uint32), np.empty(0, np.uint16), np.empty(0, np.int32))
     nodes, spans = np.empty(2 * rows, np.uint64), np.empty((2 * rows, 2), np.int32)
     order, roots = np.empty(rows, np.uint32), np.empty(2, np.int64)
     grow_trees(
-        padded, np.empty(0), np.zeros((columns, 2), np.int64), np.arange(columns)[None], bags, highs << 32 | weights,
-        targets, np.array([seed]), rules, make_work(rows, columns, max(2, rules.classes)), nodes,
+        padded, np.arange(float(edges)), np.tile([0, edges], (columns, 1)), None, np.arange(columns)[None], bags,
+        highs << 32 | weights, targets, np.array([seed]), rules, make_work(rows, columns, max(2, rules.classes)), nodes,
         spans, order, roots,
     )  # fmt: skip
     return [
@@ -33,8 +33,8 @@ def grow(bins, highs, weights, rules, seed=0, targets=None):
     ]
 
 
-def grow_classes(bins, labels, weights, rules, seed=0):
-    return grow(bins, labels * weights if rules.classes == 2 else labels, weights, rules, seed)
+def grow_classes(bins, labels, weights, rules, seed=0, edges=0):
+    return grow(bins, labels * weights if rules.classes == 2 else labels, weights, rules, seed, edges=edges)
 
 
 def impurity(labels, weights, left):
@@ -44,10 +44,12 @@ def impurity(labels, weights, left):
 
 @pytest.mark.parametrize("min_rows", [1, 4])
 @pytest.mark.parametrize("classes", [2, 3, 7])
-@pytest.mark.parametrize("seed", range(2))
-def test_every_split_has_the_least_gini_impurity(seed, classes, min_rows):
-    bins, labels, weights = table(seed, classes)
-    for word, rows, _, listed in grow_classes(bins, labels, weights, Rules(classes, 5, min_rows, 99, False, 0.0)):
+@pytest.mark.parametrize(("seed", "size", "edges"), [(0, 120, 0), (1, 120, 0), (2, 120, 15), (3, 400, 5), (4, 400, 63)])
+def test_every_split_has_the_least_gini_impurity(seed, size, edges, classes, min_rows):
+    bins, labels, weights = table(seed, classes, size if classes < 7 else 120)
+    bins = np.where(bins < 255, bins % (edges + 1), bins) if edges else bins
+    rules = Rules(classes, 5, min_rows, 99, False, 0.0)
+    for word, rows, _, listed in grow_classes(bins, labels, weights, rules, edges=edges):
         options = [impurity(labels[rows], weights[rows], left) for left in every_cut(bins[rows], min_rows)]
         if unpack(word)[0]:
             assert impurity(labels[rows], weights[rows], ~goes_right(word, bins[rows])) == pytest.approx(min(options))
@@ -55,6 +57,15 @@ def test_every_split_has_the_least_gini_impurity(seed, classes, min_rows):
             assert len(rows) >= min_rows
             assert sorted(listed) == rows.tolist()
             assert len(set(labels[rows])) == 1 or not options
+
+
+@pytest.mark.parametrize("rows", [9, 40, 200])
+def test_a_cut_falls_halfway_between_the_bins_beside_it(rows):
+    bins = np.resize(np.array([0, 3, 13, 14], np.uint8), rows)[:, None].copy()
+    labels, rules = (bins[:, 0] > 5).astype(int), Rules(2, 1, 1, 9, False, 0.0)
+    for edges in (0, 15):
+        _, _, shift, threshold = unpack(grow_classes(bins, labels, np.ones(rows, int), rules, edges=edges)[0][0])
+        assert threshold - shift == 7
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.special import softmax
 
 from hedgerow import RandomForest
 from hedgerow.core.parts import Layout
 from hedgerow.kernels.types import LOG_ODDS, WHOLE
+from hedgerow.models.trees import builder
 from hedgerow.models.trees.learners import DefaultLearner
 from tests.models.naive import awkward_table, sample_of, walk
 
@@ -32,10 +34,10 @@ def bag_columns(forest, rows):
 
 
 @each_learner
-@pytest.mark.parametrize("classes", [2, 3, 6])
-def test_evidence_is_that_of_walking_each_row_down_each_tree(learner, classes):
+@pytest.mark.parametrize(("classes", "first"), [(2, 125), (3, 80), (6, 125)])
+def test_evidence_is_that_of_walking_each_row_down_each_tree(learner, classes, first):
     sample = sample_of(*awkward_table(classes, classes=classes), categorical=[1])
-    forest, rows = learner.grow(sample.take(slice(0, 130)), 0, 2), sample.rows.take(slice(125, 150))
+    forest, rows = learner.grow(sample.take(slice(0, 130)), 0, 2), sample.rows.take(slice(first, 150))
     forest.check(Layout(classes, rows.categorical))
     columns, margins = bag_columns(forest, rows)
     leaves = np.array([[walk(forest.nodes, root, row) for row in columns] for root in forest.roots[:-1]])
@@ -65,6 +67,30 @@ def test_a_bag_learns_nothing_from_labels_that_it_left_out(learner, levels):
     after = learner.grow(sample_of(swapped, y, categorical=[1]), 0, 1).bag_sums(sample.rows, False)
     assert np.array_equal(before[0], after[0])
     assert not np.array_equal(before[1], after[1])
+
+
+@each_learner
+@pytest.mark.parametrize("levels", [5, 300])
+def test_a_row_gets_the_same_answer_alone_and_in_a_table(learner, levels):
+    X, y = awkward_table(levels, rows=1500)
+    X[:, 1] = np.arange(len(y)) % levels
+    sample = sample_of(X, y, categorical=[1])
+    forest = learner.grow(sample, 0, 2)
+    alone = [forest.shares(sample.rows.take(slice(row, row + 1)), False)[0] for row in range(0, 1500, 23)]
+    assert np.array_equal(forest.shares(sample.rows, False)[::23], alone)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_layout_of_a_bag_does_not_change_its_trees(monkeypatch, classes):
+    random = np.random.default_rng(classes)
+    X = random.normal(size=(500, 512)).round(1) * (random.random((500, 512)) < random.random(512) ** 6)
+    X[:50, 3], X[:3] = np.nan, np.repeat([[-1], [0], [1]], 512, axis=1)
+    y = (random.integers(2, size=500) + (X[:, 4:40] > 0).sum(axis=1)) % classes
+    learner = RandomForest(5, min_samples_leaf=2).learner()
+    by_row, by_entries = (learner.grow(sample_of(table, y), 0, 1) for table in (X, sparse.csr_array(X)))
+    monkeypatch.setattr(builder, "_CACHED_BYTES", 0)
+    assert np.array_equal(learner.grow(sample_of(X, y), 0, 1).nodes, by_row.nodes)
+    assert np.array_equal(by_entries.nodes, by_row.nodes)
 
 
 @each_learner

@@ -88,7 +88,9 @@ def _plain_numbers(series: "pl.Series") -> tuple[Floats, Floats]:
 
 
 def _read_as_thousands(series: "pl.Series", mark: str, as_decimal: Floats, as_thousands: Floats) -> None:
-    marked = series.cast(bytes).bin.contains(mark.encode()).fill_null(False).to_numpy()
+    import polars as pl
+
+    marked = series.cast(pl.Binary).bin.contains(mark.encode()).fill_null(False).to_numpy()
     np.putmask(as_thousands, marked, np.nan)
     # Arithmetic rules out most cells, and is far quicker than the pattern.
     sizes = np.fmin(np.abs(as_decimal), 1000) * 1000

@@ -95,3 +95,12 @@ def gather_rows(bins: Array, rows: Array, out: Array) -> None:
     for i in range(len(rows)):
         for column in range(0, bins.shape[1], LANES):
             store(out[i], column, load_lanes(bins[rows[i]], column))
+
+
+@kernel
+def gather_columns(bins: Array, rows: Array, out: Array) -> None:
+    """The same for ``bins[:, rows]``, where both are stored column by column."""
+    for column in range(len(bins)):
+        source, target = bins[column], out[column]
+        for i in range(len(rows)):
+            target[i] = source[rows[i]]

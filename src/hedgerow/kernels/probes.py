@@ -8,30 +8,29 @@ from hedgerow.kernels.bits import lowest_bit
 from hedgerow.kernels.columns import cell
 from hedgerow.kernels.compiling import helper, kernel
 from hedgerow.kernels.types import Array, Cells
-from hedgerow.kernels.vectors import WIDTH, bits_of, higher, loader, lower, store
+from hedgerow.kernels.vectors import WIDTH, bits_of, higher, load_eight, load_set, lower, store
 
 DIRECTIONS = 8
-_load_directions, _load_probes = loader(DIRECTIONS), loader(WIDTH)
 
 
 @kernel
 def project_rows(cells: Cells, centre: Array, stand_ins: Array, directions: Array, points: Array) -> None:
     """Write ``(row - centre) @ directions``, within 1,000 of 0. Gaps and huge values have ``stand_ins``."""
     for row in range(len(points)):
-        point = _load_directions(directions, 0) * 0
+        point = load_eight(directions, 0) * 0
         for column in range(len(centre)):
             value = cell(cells, row, column)
             value = value if abs(value) < 1e30 else stand_ins[column]
-            point = point + _load_directions(directions[column], 0) * (value - centre[column])
+            point = point + load_eight(directions[column], 0) * (value - centre[column])
         store(points[row], 0, lower(higher(point, -1e3), 1e3))
 
 
 @helper
 def _squares(point: Array, probes: Array, first: int, scales: Array) -> Any:
     """The squared distances from a point to a vector of probes."""
-    squares = _load_probes(probes, 0) * 0
+    squares = load_set(probes, 0) * 0
     for dimension in range(len(point)):
-        apart = (_load_probes(probes[dimension], first) - point[dimension]) * scales[dimension]
+        apart = (load_set(probes[dimension], first) - point[dimension]) * scales[dimension]
         squares = squares + apart * apart
     return squares
 
@@ -62,7 +61,7 @@ def find_nearest(points: Array, probes: Array, scales: Array, held: Array, dista
             worst[lane] = np.inf if first + lane < len(nearest) else 0
         for row in range(len(points)):
             found = _squares(points[row], probes, first, scales)
-            near = bits_of(_load_probes(worst, 0) > found)
+            near = bits_of(load_set(worst, 0) > found)
             store(squares, 0, found)
             while near:
                 lane, near = lowest_bit(near), near & near - 1

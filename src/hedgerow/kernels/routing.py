@@ -105,7 +105,7 @@ def _sweep(nodes: Array, root: int, bins: Array, rows: int, top: int, count: int
 def route(nodes: Array, roots: Array, bins: Array, rows: int, work: Routing, leaves: Array) -> None:
     """Write the leaf of each tree and row to ``leaves``, flat, tree by tree."""
     at, own, places, heads = work.walks[0], work.walks[1], work.walks[2], work.heads[0]
-    tree, row, active = 0, 0, unsigned(0)
+    tree, row, active = 0, signed(0), unsigned(0)
     while tree < len(roots) or active:
         if tree == len(roots) or active >= _WAITING:
             active = _walk(nodes, bins, unsigned(rows), active, work.walks, leaves)

@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 # As many as a word has bits, and the widest registers bytes.
@@ -54,27 +54,33 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) 
     return builder.shuffle_vector(first, first, _indices([0] * wanted.lanes))
 
 
-def _lanewise(operate: Callable[..., Any], result: Any = None) -> Any:
-    """An operation on two vectors of one kind. It is given the builder, the type of the items, and the two."""
+def _lanewise(function: Any, operate: Callable[..., Any], result: Any = None) -> None:
+    """Make ``function`` work on two vectors of one kind. ``operate`` gets the builder, the items' type and the two."""
 
-    def declare(_: Any, left: Any, right: Any) -> Any:
-        kind = left if isinstance(left, Vector) else right
+    def kind_of(left: Any, right: Any) -> Any:
+        return left if isinstance(left, Vector) else right
 
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            both = [_spread(context, builder, *pair, kind) for pair in zip(arguments, signature.args, strict=True)]
-            return operate(builder, kind.item, *both)
+    def declare(left: Any, right: Any) -> Any:
+        kind = kind_of(left, right)
+        return Vector(result or kind.item, kind.lanes) if isinstance(kind, Vector) else None
 
-        return Vector(result or kind.item, kind.lanes)(left, right), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = kind_of(*signature.args)
+        both = [_spread(context, builder, *pair, kind) for pair in zip(arguments, signature.args, strict=True)]
+        return operate(builder, kind.item, *both)
 
-    return intrinsic(declare)
+    # An overload would be compiled by itself for each pair of types, which adds seconds to the first run.
+    type_callable(function)(lambda _: declare)
+    for pair in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+        lower_builtin(function, *pair)(generate)
 
 
-def _arithmetic(on_unsigned: str, on_signed: str, on_floats: str = "") -> Any:
+def _arithmetic(on_unsigned: str, on_signed: str, on_floats: str = "") -> Callable[..., Any]:
     def operate(builder: Any, item: Any, left: Any, right: Any) -> Any:
         on_whole = on_signed if getattr(item, "signed", False) else on_unsigned
         return getattr(builder, on_floats if isinstance(item, types.Float) else on_whole)(left, right)
 
-    return _lanewise(operate)
+    return operate
 
 
 def _compare(symbol: str) -> Callable[..., Any]:
@@ -86,32 +92,30 @@ def _compare(symbol: str) -> Callable[..., Any]:
     return compare
 
 
-def _as_operator(symbol: Any, operation: Any) -> None:
-    def choose(left: Any, right: Any) -> Any:
-        def apply(left: Any, right: Any) -> Any:
-            return operation(left, right)
+def _named(operate: Callable[..., Any]) -> Any:
+    def function(left: Any, right: Any) -> Any:
+        raise TypeError("Vectors exist only inside kernels.")
 
-        return apply if isinstance(left, Vector) or isinstance(right, Vector) else None
-
-    overload(symbol, jit_options={"forceinline": True})(choose)
+    _lanewise(function, operate)
+    return function
 
 
-_as_operator(operator.add, _arithmetic("add", "add", "fadd"))
-_as_operator(operator.sub, _arithmetic("sub", "sub", "fsub"))
-_as_operator(operator.mul, _arithmetic("mul", "mul", "fmul"))
-_as_operator(operator.truediv, _arithmetic("udiv", "sdiv", "fdiv"))
-_as_operator(operator.and_, _arithmetic("and_", "and_"))
-_as_operator(operator.xor, _arithmetic("xor", "xor"))
+_lanewise(operator.add, _arithmetic("add", "add", "fadd"))
+_lanewise(operator.sub, _arithmetic("sub", "sub", "fsub"))
+_lanewise(operator.mul, _arithmetic("mul", "mul", "fmul"))
+_lanewise(operator.truediv, _arithmetic("udiv", "sdiv", "fdiv"))
+_lanewise(operator.and_, _arithmetic("and_", "and_"))
+_lanewise(operator.xor, _arithmetic("xor", "xor"))
 # This fills with zeros whatever the sign, since the lanes are often bits and no numbers.
-_as_operator(operator.rshift, _arithmetic("lshr", "lshr"))
-_as_operator(operator.gt, _lanewise(_compare(">"), types.boolean))
-_as_operator(operator.eq, _lanewise(_compare("=="), types.boolean))
+_lanewise(operator.rshift, _arithmetic("lshr", "lshr"))
+_lanewise(operator.gt, _compare(">"), types.boolean)
+_lanewise(operator.eq, _compare("=="), types.boolean)
 
-floor_shift = _arithmetic("lshr", "ashr")
-lower = _lanewise(lambda builder, item, a, b: builder.select(_compare("<")(builder, item, a, b), a, b))
-higher = _lanewise(lambda builder, item, a, b: builder.select(_compare(">")(builder, item, a, b), a, b))
+floor_shift = _named(_arithmetic("lshr", "ashr"))
+lower = _named(lambda builder, item, a, b: builder.select(_compare("<")(builder, item, a, b), a, b))
+higher = _named(lambda builder, item, a, b: builder.select(_compare(">")(builder, item, a, b), a, b))
 # All ones where it holds and zeros elsewhere, to be combined with ``&``.
-at_most = _lanewise(lambda builder, item, a, b: builder.sext(_compare("<=")(builder, item, a, b), a.type))
+at_most = _named(lambda builder, item, a, b: builder.sext(_compare("<=")(builder, item, a, b), a.type))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -258,7 +262,8 @@ def loader(lanes: int, item: Any = None) -> Any:
     return intrinsic(declare)
 
 
-load, load_two, load_lanes = loader(WIDTH, types.int32), loader(2), loader(LANES)
+load = loader(WIDTH, types.int32)
+load_two, load_eight, load_set, load_lanes = map(loader, (2, 8, WIDTH, LANES))
 
 
 def aligned(shape: tuple[int, ...], dtype: type) -> Any:

@@ -34,6 +34,18 @@ class Rules(NamedTuple):
     patience: int = 2**31
 
 
+class Entries(NamedTuple):
+    """The cells of a sparse bag that are not in their column's bin for ``zeros``, column by column.
+
+    ``words`` is scratch space: each row's word while it is in the node that is searched, and else 0.
+    """
+
+    starts: Array
+    rows: Array
+    zeros: Array
+    words: Array
+
+
 class Work(NamedTuple):
     """``rows`` and ``words`` have two halves: a node's children are written to the other one."""
 

@@ -70,16 +70,18 @@ class Binning(Part):
             find_levels(cells, self.category_columns, self.codes, self.code_starts, held, below, levels)
         return bins, levels
 
-    def all_bins(self, rows: Rows, threads: int) -> tuple[Any, Array]:
+    def all_bins(self, rows: Rows, threads: int, by_column: bool) -> tuple[Any, Array]:
         """The same for any number of rows, with the bins as (rows, columns). Sparse rows stay sparse.
 
-        A vector that starts inside the bins may read past their end.
+        Dense bins can be stored ``by_column``. A vector that starts inside them may read past their end.
         """
         levels = np.empty((len(self.category_columns), len(rows)), np.uint32)
         if rows.is_sparse:
             return self.sparse_bins(rows.values()), levels
         size = len(rows) * len(self.columns)
-        bins = np.empty(size + LANES, np.uint8)[:size].reshape(len(rows), len(self.columns))
+        bins = np.empty(size + LANES, np.uint8)[:size].reshape(
+            len(rows), len(self.columns), order="F" if by_column else "C"
+        )
 
         def fill(block: slice) -> None:
             bins[block].T[:], levels[:, block] = self.bins(rows.take(block))

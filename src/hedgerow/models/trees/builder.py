@@ -7,11 +7,11 @@ import numpy as np
 
 from hedgerow.core.rows import Sample
 from hedgerow.core.types import Array, Bools, Floats, Ints
-from hedgerow.kernels.bagging import Bags, draw_bags, gather_rows
+from hedgerow.kernels.bagging import Bags, draw_bags, gather_columns, gather_rows
 from hedgerow.kernels.ordering import order_levels
 from hedgerow.kernels.spreads import restore
 from hedgerow.kernels.types import BAG_WEIGHT, LINEAR_UNIT
-from hedgerow.kernels.workspace import Work, make_work
+from hedgerow.kernels.workspace import Entries, Work, make_work
 from hedgerow.models.trees.binning import Binning
 from hedgerow.models.trees.objectives import ClassShares, LogLoss, Mean
 from hedgerow.models.trees.projections import MOST_INPUTS, Projections
@@ -22,7 +22,7 @@ from hedgerow.models.trees.targets import Transform, bands, unit_of
 from hedgerow.models.trees.words import Text
 
 _SPARSE_WINDOW = 2048
-_BATCH_BYTES = 2**22
+_BATCH_BYTES, _CACHED_BYTES = 2**22, 2**23
 
 
 class Batch(NamedTuple):
@@ -45,13 +45,18 @@ class Builder:
         anchors = None if sample.anchors is None else sample.shared_rows()
         self.binning, self.middles = Binning.learn(sample.rows, seed, threads, anchors)
         self.texts = [Text.of(sample, feature) for feature in sample.rows.all_texts]
-        self.bins, self.levels = self.binning.all_bins(sample.rows, threads)
-        self.sampler, self.row_weights = recipe.sampler(sample), sample.growing_weights
-        window = recipe.window or (_SPARSE_WINDOW if sample.rows.is_sparse else self.bins.shape[1])
-        self.numeric = min(self.bins.shape[1], window)
-        self.screens = sample.rows.is_sparse or self.numeric < self.bins.shape[1]
-        # Trees on sparse rows are deep and try many columns far apart, so there each column is kept together.
-        self.by_column = sample.rows.is_sparse and not (recipe.obliques or recipe.voters.random_cuts)
+        self.sampler, self.row_weights, sparse = recipe.sampler(sample), sample.growing_weights, sample.rows.is_sparse
+        columns = len(self.binning.columns)
+        self.numeric = min(columns, recipe.window or (_SPARSE_WINDOW if sparse else columns))
+        self.screens = sparse or self.numeric < columns
+        # A tree that tries a few columns far apart, in more rows than the cache holds, wants each column together.
+        scattered = (
+            recipe.voters.columns_tried(max(1, columns)) * 16 < columns and len(sample) * columns > _CACHED_BYTES
+        )
+        self.by_column = (sparse or (scattered and not self.screens)) and not (
+            recipe.obliques or recipe.voters.random_cuts
+        )
+        self.bins, self.levels = self.binning.all_bins(sample.rows, threads, self.by_column)
         self.plain = self.numeric + len(self.levels) + sum(text.outputs for text in self.texts)
         self.width = self.plain + min(recipe.obliques, self.plain)
         whole_groups = sample.groups is not None
@@ -77,6 +82,8 @@ class Builder:
 class _BagBatch:
     """One batch's bags, with their rows copied side by side and their own columns added."""
 
+    entries: Entries | None = None
+
     def __init__(self, builder: Builder, which: slice, work: Work) -> None:
         self.builder = builder
         self.numbers = np.arange(which.start, which.stop)
@@ -87,7 +94,8 @@ class _BagBatch:
         self.targets = None if builder.targets is None else builder.targets[self.bags.rows]
         self.transforms, self.bent = self._transform()
         # Rows that lie a round number of bytes apart would all compete for the same few places in the cache.
-        shape = (self.size, builder.width + 64 * (builder.width % 256 == 0 and not builder.recipe.obliques))
+        padded = builder.width % 256 == 0 and not (builder.recipe.obliques or builder.by_column)
+        shape = (self.size, builder.width + 64 * padded)
         self.bins = builder.scratch.array("bins", shape, np.uint8)
         if builder.by_column:
             self.bins = self.bins.reshape(shape[::-1]).T
@@ -104,7 +112,7 @@ class _BagBatch:
         self.projections = [self._project(bag, seed) for bag, seed in enumerate(seeds) if builder.recipe.obliques]
         self.grower = Grower(
             self.numbers, self.bags, self.bins, builder.middles, edge_spans, self.renumber, self.seeds, work,
-            builder.scratch,
+            builder.scratch, self.entries,
         )  # fmt: skip
 
     def grow_voters(self, members: Members) -> list[Round]:
@@ -155,7 +163,10 @@ class _BagBatch:
         """Copy the bags' numeric bins, and return which columns those are."""
         builder = self.builder
         if not builder.screens:
-            gather_rows(builder.bins, self.bags.rows, self.bins)
+            if builder.by_column:
+                gather_columns(builder.bins.T, self.bags.rows, self.bins.T)
+            else:
+                gather_rows(builder.bins, self.bags.rows, self.bins)
             return np.arange(builder.numeric)
         part = builder.bins[self.bags.rows]
         columns = self._screen(part, slice(None), builder.numeric, seeds[0])
@@ -163,9 +174,13 @@ class _BagBatch:
         if isinstance(part, np.ndarray):
             self.bins[:, : builder.numeric] = part
         else:
-            entries, zeros = part.tocoo(), builder.binning.zero_bins[columns]
+            part, zeros = part.tocsc(), builder.binning.zero_bins[columns]
+            own = np.arange(len(columns)).repeat(np.diff(part.indptr))
             self.bins[:, : builder.numeric] = zeros
-            self.bins[entries.row, entries.col] = entries.data ^ zeros[entries.col]
+            self.bins[part.indices, own] = part.data ^ zeros[own]
+            if builder.by_column:
+                starts, rows = part.indptr.astype(np.int64), part.indices.astype(np.uint32)
+                self.entries = Entries(starts, rows, zeros, np.zeros(self.size, np.int64))
         return columns
 
     def _screen(self, bins: Any, span: slice, count: int, seed: int) -> Ints:

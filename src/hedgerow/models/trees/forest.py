@@ -23,7 +23,7 @@ from hedgerow.models.trees.effects import Paths, credit, means_of, root_sums
 from hedgerow.models.trees.projections import Projections
 from hedgerow.models.trees.words import WordModels
 
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES, _MOST_BLOCK_BYTES = 2**22, 2**26
 _BLOCK_LEAVES = 2**17
 _MOST_KEPT_MEANS = 5
 
@@ -58,8 +58,13 @@ class Trees(Predictor):
 
     @cached_property
     def bag_block(self) -> int:
-        """How many rows ``bag_sums`` or ``bag_estimates`` should take at a time."""
-        return max(1, _BLOCK_BYTES // (self._width + self._row_bytes))
+        """How many rows ``bag_sums`` or ``bag_estimates`` should take at a time.
+
+        Each block fetches all the trees again, so that of a large forest is large too.
+        """
+        return max(
+            1, min(max(_BLOCK_BYTES, self.nodes.nbytes // 2), _MOST_BLOCK_BYTES) // (self._width + self._row_bytes)
+        )
 
     def bag_sums(self, rows: Rows, hard: bool) -> Array:
         """Whole-number support for each bag, row and class."""

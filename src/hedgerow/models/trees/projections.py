@@ -110,7 +110,7 @@ class Projections:
         shape, first = (MOST_INPUTS, LANES), bins.shape[1] - self.width
         work = np.zeros(shape, np.uint8), np.empty(shape, np.int32), np.empty(LANES)
         parts = self.inputs, self.scores, self.terms, self.slopes, self.linear
-        project(bins.ravel("K"), *bins.strides, *parts, first, *work, margins)
+        project(bins.ravel("K"), bins.strides[0], bins.strides[1], *parts, first, *work, margins)
 
     def check(self, bags: int, columns: int, models: int) -> None:
         expect("projection inputs", self.inputs, np.uint32, (bags, None), columns)

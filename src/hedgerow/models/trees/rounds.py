@@ -14,7 +14,7 @@ from hedgerow.kernels.bagging import Bags
 from hedgerow.kernels.effects import count_turns
 from hedgerow.kernels.growing import grow_trees
 from hedgerow.kernels.vectors import LANES
-from hedgerow.kernels.workspace import Rules, Work
+from hedgerow.kernels.workspace import Entries, Rules, Work
 from hedgerow.models.trees.objectives import Objective
 from hedgerow.models.trees.recipe import Members
 
@@ -56,6 +56,7 @@ class Grower:
     seeds: Iterator[Ints]
     work: Work
     scratch: Scratch
+    entries: Entries | None = None
 
     def grow(self, members: Members, objective: Objective, count: int = 1) -> list[Round]:
         """``count`` rounds of trees that are independent of each other, so that one packing serves them all."""
@@ -70,8 +71,8 @@ class Grower:
         rounds, roots = [], np.empty(len(self.numbers) + 1, np.int64)
         for _ in range(count):
             grow_trees(
-                self.bins, self.edges, self.edge_spans, self.renumber, self.bags, words, targets, next(self.seeds),
-                rules, self.work, room, spans, order, roots,
+                self.bins, self.edges, self.edge_spans, self.entries, self.renumber, self.bags, words, targets,
+                next(self.seeds), rules, self.work, room, spans, order, roots,
             )  # fmt: skip
             nodes, leaf_rows = room[: roots[-1]].copy(), np.empty(roots[-1], np.uint32)
             values = array("values", ((len(nodes) + len(self.numbers)) // 2, objective.outputs), objective.leaf_type)
