@@ -1,7 +1,8 @@
 """Time the whole job (fit, calibrate, predict sets) beside MAPIE and crepes over two forests.
 
 Every stack gets the same numeric matrix, the same 70:30 split and all cores, holds out 30% of the training rows, and
-grows 100 full trees. Each runs in a process of its own, after a small warm-up.
+grows 100 full trees. Each runs in a process of its own, after a small warm-up. Our default is also timed, beside the
+two recipes nearest to it in false alarms.
 """
 
 import argparse
@@ -26,7 +27,8 @@ from benchmarks.timing import (
 )
 
 REAL = ["splice", "spambase", "mammography", "vehicle_claim_fraud", "bank_marketing", "shuttle", "bace"]
-REAL += ["lending_club", "nassCDS", "HI"]  # No code was tuned on these.
+REAL += ["lending_club", "nassCDS", "HI"]
+REAL += ["caravan", "electricity", "mlc_churn", "bbbp"]  # No code was profiled on these.
 GENERATED = {"generated 200,000 x 50": (200_000, 50)}
 
 
@@ -39,10 +41,16 @@ def load_matrix(name, folder):
 
 
 def peer_forest(library):
+    if library == "CatBoost":
+        from catboost import CatBoostClassifier
+
+        return CatBoostClassifier(random_seed=0, verbose=False, allow_writing_files=False)
     if library == "oneDAL":
         from sklearnex.ensemble import RandomForestClassifier
     else:
         from sklearn.ensemble import RandomForestClassifier
+    if library == "out of bag":
+        return RandomForestClassifier(300, oob_score=True, n_jobs=-1, random_state=0)
     return RandomForestClassifier(100, n_jobs=-1, random_state=0)
 
 
@@ -61,10 +69,11 @@ def mapie_stack(library, X, y):
 def crepes_stack(library, X, y):
     from crepes import WrapClassifier
 
-    proper, calibration = hold_out(np.arange(len(y)), y, 0)
+    oob = library == "out of bag"
+    proper, calibration = [slice(None)] * 2 if oob else hold_out(np.arange(len(y)), y, 0)
     model = WrapClassifier(peer_forest(library))
     model.fit(X[proper], y[proper])
-    model.calibrate(X[calibration], y[calibration], class_cond=True)
+    model.calibrate(X[calibration], y[calibration], oob=oob, class_cond=True)
     return partial(model.predict_set, labels=False, confidence=1 - ALPHA, smoothing=False), model.predict_proba
 
 
@@ -82,11 +91,14 @@ PEERS = {
     for library in ("scikit-learn", "oneDAL")
     for name, stack in (("MAPIE", mapie_stack), ("crepes", crepes_stack))
 }
+# The recipes of benchmarks.efficiency that come nearest to the default in false alarms.
+NEAREST = {f"crepes, {library}": partial(crepes_stack, library) for library in ("CatBoost", "out of bag")}
 STACKS = {
     OURS: partial(our_stack, True, -1),
     ONE_THREAD: partial(our_stack, True, 1),
     DEFAULT: partial(our_stack, False, -1),
     **PEERS,
+    **NEAREST,
 }
 
 
@@ -153,8 +165,9 @@ def report(results, folder):
     print_table("Seconds", ["table", *like, "fastest peer / ours"], with_ratios("seconds", like, lead("seconds", OURS)))
     rows = with_ratios("seconds", [ONE_THREAD], lead("seconds", OURS, [ONE_THREAD]))
     print_table("Threads", ["table", "seconds on 1 thread", "gain from all"], rows)
-    rows = with_ratios("seconds", [DEFAULT], lead("seconds", DEFAULT, ["MAPIE, scikit-learn"]))
-    print_table("The default job", ["table", "seconds", "MAPIE over scikit-learn / ours"], rows)
+    rivals = ["MAPIE, scikit-learn", "MAPIE, oneDAL", *NEAREST]
+    rows = with_ratios("seconds", [DEFAULT], lambda found: [lead("seconds", DEFAULT, [r])(found)[0] for r in rivals])
+    print_table("The default job, and how many times as long others take", ["table", "seconds", *rivals], rows)
     rows = with_ratios("row", [DEFAULT, *PEERS], lead("row", DEFAULT))
     print_table("One row, in ms", ["table", DEFAULT, *PEERS, "fastest peer / ours"], rows)
     aucs = column("auc", [OURS, "MAPIE, scikit-learn"]) | {t: paired_auc(t, folder) for t in results if t in REAL}
