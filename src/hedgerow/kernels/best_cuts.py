@@ -21,7 +21,6 @@ from hedgerow.kernels.vectors import (
     WIDTH,
     as_type,
     at_most,
-    bits_of,
     counting_from,
     filled,
     float_bits,
@@ -130,10 +129,16 @@ def _histogram_cut(
                 best = (found >> 8, shift + gaps - 1, present[found & 255], present[(found & 255) + 1])
         if counted or rules.min_rows == 1 or best[0] <= rival:
             break
+        # The first bin often has most rows. They go to spare places by turns, so that none waits for the last.
+        usual = present[0]
         for cut in range(occupied):
             work.row_counts[present[cut]] = 0
         for i in range(unsigned(len(rows))):
-            work.row_counts[values[rows[i]]] += 1
+            value = values[rows[i]]
+            work.row_counts[unsigned(256 + (signed(i) & 7) if value == usual else value)] += 1
+        work.row_counts[usual] = len(rows)
+        for cut in range(1, occupied):
+            work.row_counts[usual] -= work.row_counts[present[cut]]
         counted = True
     for cut in range(occupied if classes > 2 else 0):
         for slot in range(unsigned(classes)):
@@ -148,11 +153,13 @@ def _compared_cut(bins: Array, column: int, rows: Array, words: Array, total: in
     In place of the bins on either side, it gives one that parts them, and -1.
     """
     cuts, parts, best, gaps = counting_from(0), words.view(np.int32), (-1, 0, 0, 0), 0
-    if len(rows) <= WIDTH:
-        for i in range(len(rows)):
-            cuts = where(counting_from(-i) > -1, filled(bins[rows[i], column]), cuts)
-        if bits_of(cuts == bins[rows[0], column]) == 2**WIDTH - 1:
-            return best
+    first, differences = bins[rows[0], column], 0
+    for i in range(unsigned(len(rows))):
+        differences |= bins[rows[i], column] ^ first
+    if not differences:
+        return best
+    for i in range(len(rows) if len(rows) <= WIDTH else 0):
+        cuts = where(counting_from(-i) > -1, filled(bins[rows[i], column]), cuts)
     for shift in range(2):
         g = h = count = filled(0)
         for i in range(unsigned(len(rows))):

@@ -79,7 +79,7 @@ def make_work(rows: int, columns: int, classes: int) -> Work:
         histograms=aligned((2 * 4 * 256,), np.int64),
         present=np.empty(256, np.int64),
         running=np.zeros(256 + 8, np.int64),
-        row_counts=np.empty(256, np.int64),
+        row_counts=np.empty(256 + 8, np.int64),
         cuts=np.empty((4, 4), np.int64),
         sets=np.empty((2, columns), np.int64),
         lanes=aligned((2, 2 * WIDTH), np.int32),

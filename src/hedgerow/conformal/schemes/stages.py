@@ -44,7 +44,7 @@ class Stage(Part):
             most = min(most, cast(Trees, self.predictor).bag_block)
         # OpenMP slows down for good once several threads have called into it.
         threads = 1 if self.predictor.brings_threads and not scoring.by_leaves else threads
-        return run_each(work, cut_evenly(rows, most, threads) if rows else [], threads, task)
+        return run_each(work, cut_evenly(rows, most, threads, 128) if rows else [], threads, task)
 
     def evidence(self, rows: Rows, by_bag: bool = False) -> Evidence:
         scoring, trees = self.calibrator.scoring, cast(Trees, self.predictor)
