@@ -21,7 +21,8 @@ def stump(classes):
 def test_a_mixed_leaf_holds_weighted_shares_and_a_pure_one_its_class(classes):
     bags, order, leaf_rows, values = stump(classes)
     bags.labels[order[:15]] = 1
-    assert share_leaves(NODES, SPANS, order, bags, np.empty(classes), leaf_rows, values) == 1
+    runs = np.empty(len(order) + 1, np.int64)
+    assert share_leaves(NODES, SPANS, order, bags, runs, np.empty(classes), leaf_rows, values) == 1
     totals = np.bincount(bags.labels[order[15:]], bags.weights[order[15:]], classes)
     assert leaf_rows[1:].tolist() == [1, classes]
     assert values[0] == pytest.approx(totals / totals.sum() * WHOLE, abs=0.5)

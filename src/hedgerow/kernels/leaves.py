@@ -12,24 +12,26 @@ _ZEROS, _PAIR = np.zeros(2), np.arange(2)
 
 @kernel
 def share_leaves(
-    nodes: Array, spans: Array, order: Array, bags: Bags, sums: Array, leaf_rows: Array, values: Array
+    nodes: Array, spans: Array, order: Array, bags: Bags, runs: Array, sums: Array, leaf_rows: Array, values: Array
 ) -> int:
     """Point each leaf to a row of values, and return how many rows were written.
 
     Row c, for each class c, is kept for all pure leaves of that class; the rows written here are numbered after those.
+    ``runs`` is scratch space, one longer than ``order``.
     """
-    classes, written = len(sums), 0
+    classes, written, last, run = len(sums), 0, 0, 0
+    # Most leaves are pure and small. Numbering the runs of one label shows which, without a branch to mispredict.
+    for i in range(len(order)):
+        label = bags.labels[order[i]]
+        run += label != last
+        runs[i], last = run << 16 | label, label
     for node in range(len(nodes)):
-        leaf_rows[node] = 0
-        if nodes[node] >> unsigned(STEP_AT):
+        start, end, leaf = spans[node, 0], spans[node, 1], nodes[node] >> unsigned(STEP_AT) == 0
+        first, final = runs[unsigned(start)], runs[unsigned(max(start, end - 1))]
+        leaf_rows[node] = (first & 0xFFFF) * leaf
+        if not leaf * ((first ^ final) | (start == end)):
             continue
-        rows = order[spans[node, 0] : spans[node, 1]]
-        label, others = bags.labels[rows[0]] if len(rows) else 0, 0
-        for i in range(unsigned(len(rows))):
-            others |= bags.labels[rows[i]] ^ label
-        if len(rows) and not others:
-            leaf_rows[node] = label
-            continue
+        rows = order[start:end]
         for label in range(classes):
             sums[label] = 1e-9
         total = 1e-9 * classes

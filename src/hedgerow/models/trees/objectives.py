@@ -48,7 +48,8 @@ class ClassShares:
         return self.outputs, 0.0, None
 
     def fill_leaves(self, nodes: Array, spans: Array, order: Array, bags: Bags, leaf_rows: Array, values: Array) -> int:
-        return share_leaves(nodes, spans, order, bags, np.empty(self.outputs), leaf_rows, values)
+        runs = np.empty(len(order) + 1, np.int64)
+        return share_leaves(nodes, spans, order, bags, runs, np.empty(self.outputs), leaf_rows, values)
 
 
 @dataclass

@@ -47,7 +47,7 @@ class Projections:
         seed: int,
         targets: Floats | None = None,
     ) -> Self:
-        """One bag's projections. Its linear model is scaled down by ``trust``, and left out if that is 0.
+        """One bag's projections. Its linear model is scaled down by ``trust``.
 
         A regression gives ``targets``, of about mean 0 and deviation 1.
         """
@@ -77,7 +77,7 @@ class Projections:
         total = gram[:, :width].astype(np.float64) / SCORE_UNIT**2
         sums, ridge = sums.T.copy() / SCORE_UNIT, np.eye(width) * (width / max(1, size) + 1e-3)
         if targets is None:
-            linear = _discriminant(total, sums, priors, ridge, trust) if trust else np.empty((0, width + 1))
+            linear = _discriminant(total, sums, priors, ridge, trust)
         else:
             fitted = np.linalg.solve(total + ridge, sums[:, 0]) * (trust * _FIXED_POINT / SCORE_UNIT)
             linear = np.append(fitted, (weights * targets).sum() / max(1, weights.sum()))[None] * LINEAR_UNIT

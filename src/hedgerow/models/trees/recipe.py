@@ -75,6 +75,9 @@ class Recipe:
     window: int | None = None
     other_voters: Members = Members(0, None)
 
+    def __post_init__(self) -> None:
+        assert not self.boosting or self.obliques, "Boosting starts from the linear model that comes with obliques."
+
     def sampler(self, sample: Sample) -> BagSampler:
         units, strata = sample.units()
         most, rows, kept = self.most_per_class, sample.planned_sizes(), np.empty(0)
