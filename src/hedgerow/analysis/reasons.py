@@ -12,7 +12,7 @@ from hedgerow.core.types import Array, Floats, Ints
 from hedgerow.encoding.cells import cell_text
 from hedgerow.encoding.frames import frame_like
 from hedgerow.encoding.schema import Schema
-from hedgerow.encoding.values import cells_at
+from hedgerow.encoding.values import distinct, some_cells
 from hedgerow.estimators.classes import wanted_columns
 from hedgerow.estimators.conformal import ConformalModel, as_model
 from hedgerow.estimators.fitted import Fitted
@@ -123,5 +123,6 @@ def _names_and_values(schema: Schema, table: Any, rows: Rows, places: Ints) -> t
     for position, cells, own in zip(positions, columns, members(numbers, len(named)), strict=False):
         at = given[own]
         names[at] = schema.name(position)
-        values[at] = [cell_text(cell)[:_LONGEST_VALUE] for cell in cells_at(cells, at // places.shape[1])]
+        shown = distinct(some_cells(cells, at // places.shape[1]))
+        values[at] = np.array([cell_text(cell)[:_LONGEST_VALUE] for cell in shown.values], object)[shown.index]
     return names.reshape(places.shape), values.reshape(places.shape)

@@ -41,6 +41,8 @@ def cell_text(cell: Any) -> str:
     """How a cell reads, the same from every container: 1 and 1.0 are both ``1``, and a null is empty."""
     if isinstance(cell, str):
         return tidy(cell)
+    if isinstance(cell, float):  # The commonest, ahead of the slower checks.
+        return str(int(cell)) if cell.is_integer() else repr(float(cell)) if cell == cell else ""
     if is_null(cell):
         return ""
     if isinstance(cell, np.datetime64):
@@ -50,7 +52,7 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, datetime):
         moment = cell.astimezone(UTC).replace(tzinfo=None) if cell.tzinfo else cell
         return moment.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(cell, float | np.floating | Decimal):
+    if isinstance(cell, np.floating | Decimal):
         return str(int(cell)) if math.isfinite(cell) and cell == int(cell) else repr(float(cell))
     return str(cell)
 

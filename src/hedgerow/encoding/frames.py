@@ -1,6 +1,6 @@
 """Take rows and columns of a table, and build results, in the user's own kind of container."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from importlib.util import find_spec
 from typing import Any
@@ -96,14 +96,24 @@ def frame_like(X: Any, columns: dict[str, Array]) -> Any:
     if is_from("pyarrow", X, "Table", "RecordBatch"):
         import pyarrow as pa
 
-        return pa.table({name: _single_typed(values) for name, values in columns.items()})
+        return pa.table({name: _column(values, pa.array) for name, values in columns.items()})
     if is_from("polars", X, "DataFrame", "Series") or find_spec("pandas") is None:
         import polars as pl
 
-        return pl.DataFrame({name: _single_typed(values) for name, values in columns.items()})
+        return pl.DataFrame({name: _column(values, pl.Series) for name, values in columns.items()})
     import pandas as pd
 
     return pd.DataFrame(columns, index=X.index if is_from("pandas", X, "DataFrame", "Series") else None)
+
+
+def _column(values: Array, make: Callable[[Any], Any]) -> Any:
+    """A column of polars or pyarrow. They are slow to take in lists, so each different one is converted once."""
+    if not (values.dtype == object and len(values) and isinstance(values[0], list)):
+        return _single_typed(values)
+    numbers: dict[tuple[Any, ...], int] = {}
+    places = np.array([numbers.setdefault(labels, len(numbers)) for labels in map(tuple, values)])
+    different = make(_single_typed(np.fromiter(map(list, numbers), object)))
+    return different.take(places) if is_from("pyarrow", different, "Array") else different.gather(places)
 
 
 def _single_typed(values: Array) -> Any:

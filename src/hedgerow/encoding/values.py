@@ -178,11 +178,19 @@ def distinct(cells: Cells) -> Distinct:
     return Distinct(list(values) if values.dtype.kind == "M" else values.tolist(), np.searchsorted(values, cells))
 
 
+def some_cells(cells: Cells, positions: Any) -> Cells:
+    """The cells of some rows."""
+    if isinstance(cells, Distinct):
+        kept, index = np.unique(cells.index[positions], return_inverse=True)
+        return Distinct([cells.values[place] for place in kept], index, cells.declared)
+    return Text(cells.series.gather(positions)) if isinstance(cells, Text) else np.asarray(cells[positions])
+
+
 def cells_at(cells: Cells, positions: Any) -> list[Any]:
     """The values in some rows."""
-    if isinstance(cells, Distinct):
-        return [cells.values[position] for position in cells.index[positions]]
-    return cells.series.gather(positions).to_list() if isinstance(cells, Text) else list(cells[positions])
+    if isinstance(cells := some_cells(cells, positions), Distinct):
+        return [cells.values[place] for place in cells.index]
+    return cells.series.to_list() if isinstance(cells, Text) else list(cells)
 
 
 def any_text_matches(cells: Text | Distinct, pattern: str) -> bool:

@@ -146,7 +146,7 @@ class Prediction(_ByRow):
         if sets_as_text:
             shown = np.array([LabelSet(labels).as_text() for labels in distinct], object)[kinds]
         else:
-            shown = np.fromiter((LabelSet(distinct[kind]) for kind in kinds.tolist()), object, len(kinds))
+            shown = np.fromiter(map(LabelSet, map(distinct.__getitem__, kinds.tolist())), object, len(kinds))
         confidence, credibility = confidence_and_credibility(self.p)
         leading = {
             "prediction": self.labels,
@@ -163,6 +163,8 @@ class Prediction(_ByRow):
 
 class LabelSet(list[Any]):
     """A list of labels that SQLite, which has no lists, stores as text."""
+
+    __slots__ = ()
 
     def as_text(self) -> str:
         return "{" + ", ".join(map(_in_braces, self)) + "}"

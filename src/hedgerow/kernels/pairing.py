@@ -43,10 +43,12 @@ def rank_paired(
                         tables[alone + row] = sums[bag + bit, top + row, label]
                     for subset in range(WIDTH, WIDTH << bit, WIDTH):
                         store(tables, alone + subset, load(tables, alone) + load(tables, start + subset))
+            own_masks = masks[first:]
             for i in range(unsigned(len(own))):
                 total = load(totals, WIDTH * signed(i)) if first else filled(0)
-                for table in range(count):
-                    total = total + load(tables, WIDTH * (256 * table + masks[unsigned(first + table), i]))
+                for table in range(_TABLES):
+                    if table < count:
+                        total = total + load(tables, WIDTH * (256 * table + own_masks[table, i]))
                 if first + count < len(masks):
                     store(totals, WIDTH * signed(i), total)
                 else:

@@ -4,7 +4,6 @@ Numba vectorises long loops only, and most nodes of a tree are small. Operators 
 type, and a plain number beside a vector stands for copies of itself. The usual vector has sixteen 32-bit numbers.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -266,11 +265,10 @@ load = loader(WIDTH, types.int32)
 load_two, load_eight, load_set, load_lanes = map(loader, (2, 8, WIDTH, LANES))
 
 
-def aligned(shape: tuple[int, ...], dtype: type) -> Any:
-    """Zeros that start a cache line, since a vector that lies across two costs twice as much."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + LANES, np.uint8)
-    return room[-room.__array_interface__["data"][0] % LANES :][:size].view(dtype).reshape(shape)
+def aligned(size: int, dtype: type, make: Callable[..., Any] = np.empty) -> Any:
+    """An array that starts a cache line, since a vector that lies across two costs twice as much."""
+    room = make(size + LANES, dtype)
+    return room[-room.ctypes.data % LANES // room.itemsize :][:size]
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -88,6 +88,7 @@ class Density(Part):
     def learn(cls, rows: Rows, features: Ints, seed: int) -> Self:
         from sklearn.cluster import KMeans
         from sklearn.utils.extmath import randomized_svd
+        from threadpoolctl import threadpool_limits
 
         terms = Terms.learn(rows, features)
         points = terms.of(rows).astype(np.float64)
@@ -98,12 +99,15 @@ class Density(Part):
         clusters = [points[own] for own in members(numbers, count) if len(own) >= _FEWEST_ROWS] or [points]
         usual = np.average([own.var(axis=0).mean() for own in clusters], weights=[len(own) for own in clusters])
         axes, variances = np.zeros((len(clusters), width, rank), np.float32), np.zeros((len(clusters), rank + 1))
-        for cluster, own in enumerate(clusters):
-            apart, kept = own - own.mean(axis=0), max(1, min(rank, len(own) // 3))
-            _, sizes, directions = randomized_svd(apart, kept, n_iter=2, random_state=seed)
-            across = max(0, np.square(apart).sum() - np.square(sizes).sum()) / max(1, width - kept)
-            axes[cluster, :, :kept], variances[cluster], variances[cluster, :kept] = directions.T, across, sizes**2
-            variances[cluster] = (variances[cluster] + _PRIOR_ROWS * usual) / (len(own) + _PRIOR_ROWS) + _LEAST_VARIANCE
+        with threadpool_limits(1, "blas"):  # On matrices this small, threads only slow it down.
+            for cluster, own in enumerate(clusters):
+                apart, kept = own - own.mean(axis=0), max(1, min(rank, len(own) // 3))
+                _, sizes, directions = randomized_svd(apart, kept, n_iter=2, random_state=seed)
+                across = max(0, np.square(apart).sum() - np.square(sizes).sum()) / max(1, width - kept)
+                axes[cluster, :, :kept], variances[cluster], variances[cluster, :kept] = directions.T, across, sizes**2
+                variances[cluster] = (variances[cluster] + _PRIOR_ROWS * usual) / (
+                    len(own) + _PRIOR_ROWS
+                ) + _LEAST_VARIANCE
         logs, shares = np.log(variances), np.array([len(own) / len(rows) for own in clusters])
         offsets = logs[:, :-1].sum(axis=1) + (width - rank) * logs[:, -1] - 2 * np.log(shares)
         means = np.array([own.mean(axis=0) for own in clusters], np.float32).T.copy()

@@ -18,7 +18,7 @@ from hedgerow.core.threads import cut_evenly, run_each
 from hedgerow.core.types import Array, Bools, Floats, Ints
 from hedgerow.kernels.endpoints import own_estimates
 from hedgerow.kernels.pairing import TABLE_SIZE, rank_paired
-from hedgerow.kernels.vectors import WIDTH
+from hedgerow.kernels.vectors import WIDTH, aligned
 from hedgerow.models.trees.forest import Trees
 
 # The pairs of rows, times classes, that are rescored at once: few enough to stay in cache.
@@ -82,7 +82,8 @@ class PairedPool(Pool):
 
     def rank(self, evidence: Evidence, scoring: Scoring) -> Ranks:
         ranks, sums = self.held_out.rank(evidence, scoring), cast(Array, evidence.by_bag)
-        tables, totals = np.empty(TABLE_SIZE, np.int32), np.empty(WIDTH * len(self.support), np.int32)
+        room = aligned(TABLE_SIZE + WIDTH * len(self.support), np.int32)
+        tables, totals = room[:TABLE_SIZE], room[TABLE_SIZE:]
         for label, (masks, support, steps, step, size) in enumerate(self.prepared(scoring, evidence.by_amount)):
             if len(support):
                 rank_paired(sums, label, masks, support, steps, step, tables, totals, ranks.greater, ranks.equal)

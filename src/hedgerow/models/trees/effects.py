@@ -10,6 +10,7 @@ import numpy as np
 
 from hedgerow.core.types import Array, Floats
 from hedgerow.kernels.effects import ALL_RIGHT, add_paths, node_means, share_projections
+from hedgerow.kernels.vectors import WIDTH
 from hedgerow.models.trees.projections import MOST_INPUTS, MOST_OBLIQUES
 
 if TYPE_CHECKING:
@@ -40,18 +41,22 @@ def root_sums(forest: "Trees", trees: Array, means: Floats) -> Floats:
 
 def credit(forest: "Trees", bins: Array, features: int, paths: list[Paths], linear: Floats, direct: bool) -> Floats:
     """Each row's credit for each feature. ``linear[bag, row]`` has the factors of the bag's linear models."""
-    out, work, places = np.zeros((bins.shape[1], MOST_OBLIQUES + features)), np.empty((2, MOST_INPUTS)), _places(forest)
+    rows, work, places = bins.shape[1], np.zeros((2, MOST_INPUTS, WIDTH)), _places(forest)
+    # An odd number of vectors keeps the columns from competing for the same places in the cache.
+    out = np.zeros((MOST_OBLIQUES + features, (-(-rows // WIDTH) | 1) * WIDTH))
+    linear_factors = np.zeros((linear.shape[2], out.shape[1]))
     own, bags = forest.projections, [forest.tree_bags[each.trees] for each in paths]
     for bag in range(forest.n_bags):
         for (trees, means, factors), their_bags in zip(paths, bags, strict=True):
             roots, counts = forest.roots[trees[their_bags == bag]], np.array(factors[bag], np.float64)
-            add_paths(forest.nodes, places, means, roots, bins.ravel(), counts, out.ravel())
+            add_paths(forest.nodes, places, means, roots, bins.ravel(), counts, out)
         if own is not None:
             if direct:  # A regression's first oblique column is its linear model, and no random sum.
-                out[:, int(own.linear.shape[1] == 1) : MOST_OBLIQUES] = 0
+                out[int(own.linear.shape[1] == 1) : MOST_OBLIQUES] = 0
             parts = (own.inputs[bag], own.scores[bag], own.terms[bag], own.slopes[bag], own.linear[bag])
-            share_projections(bins, *parts, np.array(linear[bag], np.float64, order="C"), places, work, out)
-    return out[:, MOST_OBLIQUES:]
+            linear_factors[:, :rows] = linear[bag].T
+            share_projections(bins, *parts, linear_factors, places, work, out)
+    return np.ascontiguousarray(out[MOST_OBLIQUES:, :rows].T)
 
 
 def _places(forest: "Trees") -> Array:
