@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from hedgerow.core.rows import Rows
-from hedgerow.kernels.columns import order_signs
+from hedgerow.kernels.columns import find_quantiles, mean_changes, order_signs
 from hedgerow.kernels.probes import as_probes, count_near, find_nearest, project_rows
 
 LAYOUTS = {
@@ -69,3 +69,25 @@ def test_near_points_are_those_of_comparing_every_pair(probes):
     np.testing.assert_array_equal(nearest, squares.argsort(axis=1)[:, :9])
     count_near(points, keys, own, keys[:probes], scales, limits, np.empty(16), within)
     np.testing.assert_array_equal(within.T, ((squares < limits[:, None, None]) & (keys != keys[:probes, None])).sum(2))
+
+
+@pytest.mark.parametrize("rows", [4, 9, 300])
+def test_quantiles_and_changes_are_those_of_the_usable_values(rows):
+    random = np.random.default_rng(rows)
+    columns = random.normal(np.linspace(-3, 3, 40)[:, None], size=(40, rows)).round(1) * (
+        random.random((40, rows)) < 0.8
+    )
+    columns[::3, :3] = np.nan, -np.inf, 1e300
+    usable, levels = np.where(np.abs(columns) < 1e300, columns, np.nan), np.array([0, 0.3, 0.5, 0.98])
+    found = np.full((2, 4, 40), np.nan)
+    find_quantiles(np.sort(columns), levels, levels, *found)
+    for column, quantiles in zip(usable, found.transpose(2, 0, 1), strict=True):
+        for values, own in zip((column, np.abs(column[column != 0])), quantiles, strict=True):
+            values = np.sort(values[~np.isnan(values)])
+            places = np.rint(levels * (len(values) - 1)).astype(int).clip(1, len(values) - 2)
+            np.testing.assert_array_equal(own, values[places] if len(values) >= 5 else np.nan)
+    categorical, means = np.arange(40) % 2 == 0, np.empty((2, 40))
+    mean_changes(columns, columns[::-1, :4].copy(), categorical, *means)
+    for own, other in zip(means, (usable[::-1, :4], np.roll(usable[:, :4], 1, axis=1)), strict=True):
+        changes = np.nan_to_num(np.abs(usable[:, :4] - other))
+        assert own == pytest.approx(np.where(categorical[:, None], changes > 0, changes).mean(axis=1))

@@ -1,16 +1,17 @@
 """What a model remembers of each feature, so that it can tell when a later table is broken."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from hedgerow.core.errors import require
 from hedgerow.core.parts import Part, expect
-from hedgerow.core.rows import Rows, Sample, members
+from hedgerow.core.rows import Sample, members
 from hedgerow.core.threads import cut_evenly
 from hedgerow.core.types import Array, Floats
 from hedgerow.encoding.schema import Schema
+from hedgerow.kernels.columns import find_quantiles, mean_changes
 
 # Fewer rows say too little about what is usual, and too much about each row.
 _FEWEST_ROWS = 50
@@ -55,12 +56,12 @@ class Profile(Part):
         blank, zero = np.sum([part.counted(np.array([0, len(part)]), no_limits)[0] for part in parts], axis=0)
         size = min(rows - 1, int(np.clip(_SAMPLE_CELLS // features, 256, _SAMPLE_ROWS)))
         drawn = np.random.default_rng(0).choice(rows - 1, size, replace=False)
-        sample = _finite(table.take(drawn))
-        pace = _pace(sample[:, :_PACE_ROWS], _finite(table.take(drawn[:_PACE_ROWS] + 1)), schema.categorical)
-        typical, sizes = _quantiles(sample, _TYPICAL), _sizes(sample, _SIZES)
+        sample = table.take(drawn).by_column()
+        pace = _pace(sample, table.take(drawn[:_PACE_ROWS] + 1).by_column(), schema.categorical)
+        typical, sizes = _quantiles(sample, _TYPICAL, _SIZES)
         by_class = members(labelled.labels, labelled.n_classes)
         some = [own[:: 1 + len(own) // _CLASS_ROWS] for own in by_class[:_MOST_CLASSES] if len(own) >= 10]
-        medians = np.vstack([sizes[2:3], *(_sizes(_finite(table.take(own)), (0.5,)) for own in some)])
+        medians = np.vstack([sizes[2:3], *(_quantiles(table.take(own).by_column(), (), (0.5,))[1] for own in some)])
         class_sizes = np.array([np.fmin.reduce(medians), np.fmax.reduce(medians)])
         # The code of an id would point to its row.
         is_id = np.array([column.open_ended for column in schema.columns] or [False] * features)[schema.source_column]
@@ -84,31 +85,12 @@ class Profile(Part):
         expect("a profile's values", self.typical, np.float64, (len(_TYPICAL), features))
 
 
-def _finite(rows: Rows) -> Floats:
-    values = rows.by_column()
-    if not -1e300 < np.fmin.reduce(values, None) <= np.fmax.reduce(values, None) < 1e300:
-        values[np.abs(values) >= 1e300] = np.nan
-    return values
-
-
-def _sizes(values: Floats, levels: tuple[float, ...]) -> Floats:
-    """``_quantiles`` of the absolute values other than 0, which take the place of ``values``."""
-    return _quantiles(np.abs(values, out=values), levels, _count(values == 0))
-
-
-def _quantiles(values: Floats, levels: tuple[float, ...], skipped: Any = 0) -> Floats:
-    """Sort each row of ``values``, and give a quantile for each level that is never the single most extreme.
-
-    Gaps are ignored, and so are the ``skipped`` least values.
-    """
-    values.sort(axis=1)
-    last = values.shape[1] - _count(np.isnan(values)) - skipped - 1
-    places = np.clip(np.rint(np.outer(levels, last)).astype(np.intp), 1, np.maximum(1, last - 1)) + skipped
-    return np.where(last >= 4, values[np.arange(len(values)), places * (last >= 4)], np.nan)
-
-
-def _count(marks: Array) -> Array:
-    return np.asarray(np.bitwise_count(np.packbits(marks, axis=1)).sum(axis=1, dtype=np.int64))
+def _quantiles(columns: Floats, levels: tuple[float, ...], size_levels: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """Sort the ``columns``, and give what ``find_quantiles`` writes."""
+    columns.sort(axis=1)
+    values, sizes = (np.full((len(own), len(columns)), np.nan) for own in (levels, size_levels))
+    find_quantiles(columns, np.array(levels, float), np.array(size_levels), values, sizes)
+    return values, sizes
 
 
 def _rounded(values: Floats, scale: Floats) -> Floats:
@@ -118,10 +100,6 @@ def _rounded(values: Floats, scale: Floats) -> Floats:
 
 
 def _pace(sample: Floats, following: Floats, categorical: Array) -> Floats:
-    def mean_change(other: Floats) -> Floats:
-        change = np.fmax(np.abs(np.subtract(sample, other, out=other), out=other), 0, out=other)
-        change[categorical] = change[categorical] > 0
-        return np.asarray(change.mean(axis=1))
-
-    near, far = mean_change(following), mean_change(np.roll(sample, 1, axis=1))
+    near, far = np.empty((2, len(sample)))
+    mean_changes(sample, following, categorical, near, far)
     return np.minimum(1, np.divide(near, far, out=np.ones_like(far), where=far > 0)).round(2)

@@ -86,7 +86,7 @@ def is_precomputed(forest: Any) -> bool:
 
 def reads_any_input(forest: Any) -> bool:
     """Whether ``X`` may be a single column, such as scores or documents."""
-    return (
+    return not isinstance(forest, RandomForest) and (
         is_precomputed(forest)
         or frozen_model(forest) is not None
         or (is_kind(forest, "classifier", "regressor", None) and encodes_itself(forest))

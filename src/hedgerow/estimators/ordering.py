@@ -151,7 +151,8 @@ def _sort_keys(values: Floats, categorical: Bools, labels: Ints) -> Bools:
         for column in np.flatnonzero(categorical & ~keys & (ups + downs >= steps) & (ups + downs < tied.sum() / 4)):
             runs = np.column_stack([np.append(0, np.cumsum(~tied)), values[:, column]])
             found[column] = len(np.unique(runs, axis=0)) == (runs[1:] != runs[:-1]).any(axis=1).sum() + 1
-        found &= (values != values[0]).sum(axis=0).clip(max=(values != values[-1]).sum(axis=0)) >= 10
+        own = values[:, found]
+        found[found] = (own != own[0]).sum(axis=0).clip(max=(own != own[-1]).sum(axis=0)) >= 10
         if not found.any():
             return keys
         keys |= found

@@ -7,6 +7,8 @@ from hedgerow.kernels.types import Array, Cells, unsigned
 
 # The floats in a cache line.
 _LINE = 8
+# A profile takes values of this size for gaps.
+HUGE = 1e300
 
 
 @helper
@@ -85,3 +87,62 @@ def order_signs(columns: Array, quartiles: Array, pairs: int, ranks: Array, out:
         out[1, column] = ((products - mean * (first + following)) / pairs + mean**2) / variance
         out[2, column] = steps / (2 * pairs * variance)
         out[3, column] = between / max(second / pairs - (first / pairs) ** 2, 1e-9 * variance)
+
+
+@helper
+def _place(level: float, count: int) -> int:
+    """Where a quantile of ``count`` sorted values stands. It is never the single most extreme."""
+    return min(max(int(np.rint(level * (count - 1))), 1), count - 2)
+
+
+@helper
+def _count_less(ordered: Array, value: float) -> int:
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
+    return low
+
+
+@kernel
+def find_quantiles(columns: Array, levels: Array, size_levels: Array, values: Array, sizes: Array) -> None:
+    """For each sorted column, write quantiles of its values, and of its absolute values other than 0.
+
+    Gaps and values beyond ``HUGE`` are ignored. With fewer than five values, nothing is written.
+    """
+    for column in range(len(columns)):
+        own = columns[column]
+        own = own[_count_less(own, np.nextafter(-HUGE, 0)) : _count_less(own, HUGE)]
+        for level in range(len(levels) if len(own) >= 5 else 0):
+            values[level, column] = own[_place(levels[level], len(own))]
+        negative, first = _count_less(own, 0.0), _count_less(own, 5e-324)
+        positive = len(own) - first
+        for level in range(len(size_levels) if negative + positive >= 5 else 0):
+            # Search for how many of the ``wanted`` least sizes are those of negative values.
+            wanted = _place(size_levels[level], negative + positive) + 1
+            low, high = max(0, wanted - positive), min(wanted, negative)
+            while low < high:
+                middle = (low + high) // 2
+                more = -own[negative - 1 - middle] < own[first + wanted - middle - 1]
+                low, high = (middle + 1, high) if more else (low, middle)
+            sizes[level, column] = max(
+                -own[negative - low] if low else 0, own[first + wanted - low - 1] if low < wanted else 0
+            )
+
+
+@helper
+def _change(first: float, second: float, categorical: bool) -> float:
+    change = abs(first - second) if (abs(first) < HUGE) & (abs(second) < HUGE) else 0.0
+    return 1.0 * (change > 0) if categorical else change
+
+
+@kernel
+def mean_changes(columns: Array, following: Array, categorical: Array, near: Array, far: Array) -> None:
+    """For the first cells of each column, write the mean change to those ``following``, and to the cell before."""
+    count = following.shape[1]
+    for column in range(len(columns)):
+        own, to_following, to_other, before = columns[column], 0.0, 0.0, columns[column, count - 1]
+        for row in range(count):
+            to_following += _change(own[row], following[column, row], categorical[column])
+            to_other, before = to_other + _change(own[row], before, categorical[column]), own[row]
+        near[column], far[column] = to_following / count, to_other / count
