@@ -109,8 +109,8 @@ def project(
     """Write each bag's oblique columns to the flat ``bins``, from column ``first``, and its models to ``margins``.
 
     The last entry of ``linear[bag, class]`` is the intercept. A regression has one model, which also stands in for the
-    first oblique column. A vector of rows goes at once, and the last overlaps the one before it. Bins that do
-    not lie side by side pass through ``keys``.
+    first oblique column. A vector of rows goes at once, and the last overlaps the one before it. Bins that do not lie
+    side by side pass through ``keys``.
     """
     width, obliques, rows = inputs.shape[1], terms.shape[1], margins.shape[1]
     count = min(rows, LANES)

@@ -125,11 +125,8 @@ def route(nodes: Array, roots: Array, bins: Array, rows: int, work: Routing, lea
             bits = bits_of(look_up(work.unfinished, 0, load_lanes(slots, 0)) > 0)
             while bits:
                 lane, bits = lowest_bit(bits), bits & bits - 1
-                at[active], own[active], places[active] = (
-                    reached[unsigned(lane)],
-                    first + lane,
-                    tree * rows + first + lane,
-                )
+                at[active], own[active] = reached[unsigned(lane)], first + lane
+                places[active] = tree * rows + first + lane
                 active += unsigned(1)
         tree, row = (tree, row + LANES) if row + LANES < rows else (tree + 1, 0)
 
@@ -144,11 +141,8 @@ def add_leaves(leaves: Array, leaf_rows: Array, values: Array, tree_groups: Arra
                 out[row, 0] += values[leaf_rows[reached[row]], 0]
         elif values.shape[1] == 2:
             for row in range(len(reached)):
-                store(
-                    out,
-                    2 * row,
-                    load_two(out, 2 * row) + as_type(load_two(values, 2 * leaf_rows[reached[row]]), out.dtype),
-                )
+                both = as_type(load_two(values, 2 * leaf_rows[reached[row]]), out.dtype)
+                store(out, 2 * row, load_two(out, 2 * row) + both)
         else:
             for row in range(unsigned(len(reached))):
                 source = leaf_rows[reached[row]]

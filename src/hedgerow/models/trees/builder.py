@@ -50,12 +50,9 @@ class Builder:
         self.numeric = min(columns, recipe.window or (_SPARSE_WINDOW if sparse else columns))
         self.screens = sparse or self.numeric < columns
         # A tree that tries a few columns far apart, in more rows than the cache holds, wants each column together.
-        scattered = (
-            recipe.voters.columns_tried(max(1, columns)) * 16 < columns and len(sample) * columns > _CACHED_BYTES
-        )
-        self.by_column = (sparse or (scattered and not self.screens)) and not (
-            recipe.obliques or recipe.voters.random_cuts
-        )
+        scattered = 16 * recipe.voters.columns_tried(max(1, columns)) < columns and not self.screens
+        suits = sparse or (scattered and len(sample) * columns > _CACHED_BYTES)
+        self.by_column = suits and not (recipe.obliques or recipe.voters.random_cuts)
         self.bins, self.levels = self.binning.all_bins(sample.rows, threads, self.by_column)
         self.plain = self.numeric + len(self.levels) + sum(text.outputs for text in self.texts)
         self.width = self.plain + min(recipe.obliques, self.plain)
