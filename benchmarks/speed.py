@@ -1,8 +1,8 @@
 """Time the whole job (fit, calibrate, predict sets) beside MAPIE and crepes over two forests.
 
 Every stack gets the same numeric matrix, the same 70:30 split and all cores, holds out 30% of the training rows, and
-grows 100 full trees. Each runs in a process of its own, after a small warm-up. Our default is also timed, beside the two
-recipes nearest to it in false alarms.
+grows 100 full trees. Each runs in a process of its own, after a small warm-up. Our default is also timed, beside the
+two recipes nearest to it in false alarms.
 """
 
 import argparse

@@ -53,7 +53,7 @@ def track(items: Iterable[Item], total: int | None, task: str | None) -> Iterato
             now = time.monotonic()
             if done == 1:  # The first step may include loading kernels, so estimates start after it.
                 first = now
-            if done == 1 or now - started < _QUIET_SECONDS or done == total:
+            if done == 1 or now - first < _QUIET_SECONDS or done == total:
                 continue
             if bar is None:
                 from rich.console import Console

@@ -167,14 +167,10 @@ def _projected(rows: Rows, random: np.random.Generator) -> Floats:
 
 def _clump_radius(points: Floats, keys: Array, random: np.random.Generator) -> float:
     """A radius at which probes have close, unequal neighbours and then none for a long way; or 0."""
-    probes, limits = (
-        random.integers(len(points), size=_PROBES),
-        np.sort(np.square([*_RADII, *np.multiply(_RADII, _GAP)])),
-    )
-    within = np.zeros((_PROBES, len(limits)), np.int64)
-    count_near(
-        points, keys, as_probes(points[probes]), keys[probes], np.ones(DIRECTIONS), limits, np.empty(WIDTH), within
-    )
+    probes = random.integers(len(points), size=_PROBES)
+    limits = np.sort(np.square([*_RADII, *np.multiply(_RADII, _GAP)]))
+    within, unscaled = np.zeros((_PROBES, len(limits)), np.int64), np.ones(DIRECTIONS)
+    count_near(points, keys, as_probes(points[probes]), keys[probes], unscaled, limits, np.empty(WIDTH), within)
     inside, around = (within[:, limits.searchsorted(np.square(np.multiply(_RADII, each)))] for each in (1, _GAP))
     # A class that is a few tight clusters is no set of copies.
     clumped = ((inside > 0) & (around == inside) & (inside < len(points) / 8)).sum(axis=0)
