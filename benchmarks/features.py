@@ -105,7 +105,6 @@ def tool_jobs(scale, folder):
         yield f"write {suffix}{size}", lambda path=path, table=table: write_batches([table], path)
         yield f"read and encode {suffix}{size}", lambda path=path: model.schema_.encode(read_table(path))
     yield "fit and save", lambda: ConformalForestClassifier(random_state=0).fit(X, y).save(folder / "model")
-    model.save(folder / "model")  # The first time also works out importances and novelty.
     yield "save again", lambda: model.save(folder / "model")
     yield "load", lambda: load(folder / "model")
     yield "predict_set", lambda: model.predict_set(new)
@@ -168,12 +167,11 @@ def main():
     for title, jobs in (GROUPS[name] for name in options.only):
         usual, larger = {}, {}
         with tempfile.TemporaryDirectory() as folder:
-            for name, job in jobs(1, Path(folder)):
-                if jobs is not command_jobs:
-                    job()  # Loads kernels. A command pays for that every time.
-                usual[name] = median_seconds(job, budget=0.3)[0]
-            for name, job in jobs(10, Path(folder)):
-                larger[name] = median_seconds(job, budget=0.3)[0]
+            for scale, seconds in ((1, usual), (10, larger)):
+                for name, job in jobs(scale, Path(folder)):
+                    if jobs is not command_jobs:
+                        job()  # Loads kernels, of which a large table may need others. A command pays every time.
+                    seconds[name] = median_seconds(job, budget=0.5)[0]
         rows = [[name, seconds, larger[name], larger[name] / seconds] for name, seconds in usual.items()]
         print_table(title, ["job", "seconds", "at 10 times the rows", "growth"], rows)
 

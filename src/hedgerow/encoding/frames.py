@@ -90,6 +90,11 @@ def column_text(X: Any, column: str | int, positions: Any) -> list[str]:
     return [cell_text(cell) for cell in cells_at(table.cells(position), np.asarray(positions, dtype=np.int64))]
 
 
+def is_arrow(X: Any) -> bool:
+    """Whether ``X`` is a frame of polars or pyarrow."""
+    return is_from("polars", X, "DataFrame") or is_from("pyarrow", X, "Table", "RecordBatch")
+
+
 def frame_like(X: Any, columns: dict[str, Array]) -> Any:
     """A frame of ``columns`` from the library of ``X``, with its index; else from pandas if installed, else polars."""
     X = X.native if isinstance(X, Table) else X

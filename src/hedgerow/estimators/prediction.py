@@ -1,7 +1,7 @@
 """Everything that a model says about some rows."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from hedgerow.conformal.pvalues import best_labels, confidence_and_credibility
 from hedgerow.core.types import Array, Bools, Floats, Ints
+from hedgerow.encoding.frames import frame_like, is_arrow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,13 +139,23 @@ class Prediction(_ByRow):
 
     def columns(self, sets_as_text: bool = False) -> dict[str, Array]:
         """The columns of ``predict_frame``. A set is a list of labels, or text such as ``{fraud, ok}``."""
+        return self._columns(LabelSet.as_text if sets_as_text else None)
+
+    def frame_like(self, X: Any, sets_as_text: bool = False) -> Any:
+        """The ``columns`` in a frame of the kind of ``X``."""
+        # Arrow keeps no Python objects, so there the rows of one set need not each have a list.
+        shared = not sets_as_text and is_arrow(X)
+        return frame_like(X, self._columns(LabelSet) if shared else self.columns(sets_as_text))
+
+    def _columns(self, shared: Callable[["LabelSet"], Any] | None) -> dict[str, Array]:
+        """The rows of one set share what ``shared`` makes of it. Without that, each has a list of its own."""
         sets = self.sets
         packed = np.packbits(sets, axis=1)
         keys = packed[:, 0] if packed.shape[1] == 1 else packed.view(f"V{packed.shape[1]}")[:, 0]
         _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
         distinct = [self.classes[row].tolist() for row in sets[firsts]]
-        if sets_as_text:
-            shown = np.array([LabelSet(labels).as_text() for labels in distinct], object)[kinds]
+        if shared:
+            shown = np.fromiter((shared(LabelSet(labels)) for labels in distinct), object, len(distinct))[kinds]
         else:
             shown = np.fromiter(map(LabelSet, map(distinct.__getitem__, kinds.tolist())), object, len(kinds))
         confidence, credibility = confidence_and_credibility(self.p)

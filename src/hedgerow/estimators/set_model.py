@@ -12,7 +12,6 @@ from hedgerow.core.errors import HedgerowError
 from hedgerow.core.rows import Rows
 from hedgerow.core.threads import count_threads
 from hedgerow.core.types import Array, Bools, Floats, Ints
-from hedgerow.encoding.frames import frame_like
 from hedgerow.estimators.classes import class_ratio, wanted_columns
 from hedgerow.estimators.conformal import ConformalModel, as_model
 from hedgerow.estimators.fitted_classifier import FittedClassifier
@@ -182,7 +181,7 @@ class SetModel(ConformalModel[FittedClassifier]):
         frame
             Of the kind of ``X``, with prediction, prediction_set, confidence, credibility, p_<label> and novelty.
         """
-        return frame_like(X, self.assess(X, alpha).columns(sets_as_text))
+        return self.assess(X, alpha).frame_like(X, sets_as_text)
 
     def assess(self, X: Any, alpha: Alpha | None = None) -> Prediction:
         """P-values, scores, sets, labels and novelty from one pass over the rows.
