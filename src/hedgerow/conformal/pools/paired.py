@@ -73,6 +73,7 @@ class PairedPool(Pool):
 
     def prepare(self, scoring: Scoring, weights: Floats) -> list[tuple[Any, ...]]:
         def table(rows: Ints) -> tuple[Any, ...]:
+            rows = rows[np.argsort(self.support[rows], kind="stable")]
             # The kernel adds whole numbers. A power of two as their unit leaves whole weights exact.
             step = 2.0 ** (math.frexp(weights[rows].sum())[1] - 30)
             steps = np.rint(weights[rows] / step).astype(np.int32)
@@ -84,9 +85,13 @@ class PairedPool(Pool):
         ranks, sums = self.held_out.rank(evidence, scoring), cast(Array, evidence.by_bag)
         room = aligned(TABLE_SIZE + WIDTH * len(self.support), np.int32)
         tables, totals = room[:TABLE_SIZE], room[TABLE_SIZE:]
+        most = np.ascontiguousarray(sums.sum(axis=0, dtype=np.int32).T)
         for label, (masks, support, steps, step, size) in enumerate(self.prepared(scoring, evidence.by_amount)):
             if len(support):
-                rank_paired(sums, label, masks, support, steps, step, tables, totals, ranks.greater, ranks.equal)
+                order = (own := most[label]).argsort()
+                rank_paired(
+                    sums, label, order, own, masks, support, steps, step, tables, totals, ranks.greater, ranks.equal
+                )
                 ranks.size[:, label] += size
         return ranks
 
