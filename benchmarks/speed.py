@@ -28,7 +28,7 @@ from benchmarks.timing import (
 
 REAL = ["splice", "spambase", "mammography", "vehicle_claim_fraud", "bank_marketing", "shuttle", "bace"]
 REAL += ["lending_club", "nassCDS", "HI"]
-REAL += ["caravan", "electricity", "mlc_churn", "bbbp"]  # No code was profiled on these.
+REAL += ["caravan", "electricity", "mlc_churn", "bbbp"]  # No code was tuned on these.
 GENERATED = {"generated 200,000 x 50": (200_000, 50)}
 
 
